@@ -8,7 +8,7 @@ NODE := $(if $(shell command -v npm),.venv/node_modules/.ready)
 PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
 
 SLOW := test-slow-notebooks test-slow-jobs test-slow-rest test-debian13 test-centres
-NOTEBOOK_TESTS := tests/test_regression_suite.py
+NOTEBOOK_TESTS := tests/episodes/test_regression_suite.py
 
 .PHONY: book test test-full $(SLOW) quick lint types-js lab bench weights torch oldest lock
 

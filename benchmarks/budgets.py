@@ -12,7 +12,7 @@ from pathlib import Path
 from slurmfit import files, messages
 from tfhpc import lesson, sites
 from tfhpc.book import kernel
-from tfhpc.book.notebooks import solution_notebook
+from tfhpc.lesson.notebooks import solution_notebook
 
 BUDGETS = {
     "slowest cell, s": 30,

@@ -6,7 +6,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The site's archive holds the same, so a site built from a wheel can offer one that installs.
-SHIPPED = "src/tfhpc/book/shipped.txt"
+SHIPPED = "src/tfhpc/lesson/shipped.txt"
 
 
 class IncludeLesson(BuildHookInterface):

@@ -18,6 +18,15 @@ BASE_BATCH = 64  # --learning-rate is the rate for a batch of this size
 PRECISIONS = ["auto", "float32", "mixed_bfloat16"]
 
 
+def with_format1_split(examples: sets.Examples, data: sets.Sets, batch: int) -> sets.Sets:
+    """Hold out the images that a run with a checkpoint of format 1 was validated on."""
+    images, labels = examples
+    held_out = max(len(labels) // 10 // batch, 1) * batch
+    train = (images[:-held_out], labels[:-held_out])
+    validation = (images[-held_out:], labels[-held_out:])
+    return data._replace(train=train, validation=validation)
+
+
 def optimizer(rate: float, batch: int, steps: int, epochs: int) -> keras.Optimizer:
     """Warms up for an epoch of `steps` batches, to a rate that grows with the global batch."""
     warm_up = min(steps, steps * epochs // 2)
@@ -44,9 +53,7 @@ def train(args: argparse.Namespace, out: Path, replicas: int | None = None) -> N
     ) as run:
         batch = args.batch_size or BASE_BATCH * run.replicas
         if run.first_format == 1:  # begun before slurmfit, with other validation images
-            from tfhpc_compat.multi_node import first_sets
-
-            data = first_sets(examples, data, batch)
+            data = with_format1_split(examples, data, batch)
         steps = len(data.train[0]) // batch  # whole batches, so that replicas get equal parts
         if not steps:
             raise slurmfit.Refused(f"There are too few images for a --batch-size of {batch}.")

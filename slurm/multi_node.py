@@ -3,11 +3,9 @@
 After a crash or a killed worker, run it again with the same --out to resume.
 """
 
-import importlib
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 import multi_gpu
 from training import job
@@ -18,11 +16,6 @@ def main() -> None:
     # Every worker must arrive at the same folder, and a requeued job at its old one.
     number = os.environ.get("SLURM_JOB_ID", time.strftime("%Y%m%d-%H%M%S"))
     multi_gpu.train(args, args.out or Path(f"runs/multi-node-{number}"))
-
-
-def __getattr__(name: str) -> Any:
-    """What this program held before slurmfit, for code that still imports it."""
-    return getattr(importlib.import_module("tfhpc_compat.multi_node"), name)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ The default pipeline is slow on purpose.
 import argparse
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import keras
 import numpy as np
@@ -107,13 +106,6 @@ def main() -> None:
         next_request=" ".join(verdict.request),
         plot=str(out / "profile.png"),
     )
-
-
-def __getattr__(name: str) -> Any:
-    """The first release's functions, for programs that import them."""
-    from tfhpc_compat import profile_job
-
-    return getattr(profile_job, name)
 
 
 if __name__ == "__main__":

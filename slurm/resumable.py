@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import importlib
 import os
 from pathlib import Path
 from typing import Any
@@ -26,9 +25,7 @@ def main() -> int:
     every = args.checkpoint_seconds
     with slurmfit.Run(args.out, args.seed, settings, checkpoint_seconds=every, replicas=1) as run:
         if run.first_format == 1:  # begun before slurmfit, with other validation images
-            from tfhpc_compat.resumable import first_sets
-
-            data = first_sets(examples, data)
+            data = with_format1_split(examples, data)
         network = networks.strided(data.shape, data.classes, 64, 0.3, padding="valid")
         model = networks.compiled(network, keras.optimizers.Adam(args.learning_rate))
         last: list[np.ndarray] = []  # the weights before EarlyStopping goes back to the best
@@ -80,15 +77,21 @@ def fingerprint(arrays: Any) -> str:
     return digest.hexdigest()[:16]
 
 
+def with_format1_split(examples: sets.Examples, data: sets.Sets) -> sets.Sets:
+    """Hold out the images that a run with a checkpoint of format 1 was validated on."""
+    images, labels = examples
+    order = np.random.default_rng(0).permutation(len(labels))
+    held_out = order[: len(order) // 10]
+    rest = order[len(order) // 10 :]
+    train = (images[rest], labels[rest])
+    validation = (images[held_out], labels[held_out])
+    return data._replace(train=train, validation=validation)
+
+
 def warn_if_temporary(out: Path) -> None:
     scratch = os.environ.get("TFHPC_SCRATCH")
     if scratch and out.resolve().is_relative_to(Path(scratch).resolve()):
         print(f"Warning: {out} is in scratch space. If that is wiped, the checkpoints go with it.")
-
-
-def __getattr__(name: str) -> Any:
-    """What this program held before slurmfit, for code that still imports it."""
-    return getattr(importlib.import_module("tfhpc_compat.resumable"), name)
 
 
 if __name__ == "__main__":

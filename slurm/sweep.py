@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from typing import Any
 
 import sweep_train
 from slurmfit.sweep import runs
@@ -26,13 +25,6 @@ def arguments() -> argparse.Namespace:
     add("--epochs", type=job.positive, default=4, help="for every row (default: %(default)s)")
     add("--seed", type=job.seed, default=0, help="for rows that give none (default: %(default)s)")
     return parser.parse_args()
-
-
-def __getattr__(name: str) -> Any:
-    """The first release's functions."""
-    import tfhpc_compat.sweep
-
-    return getattr(tfhpc_compat.sweep, name)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 
 
 def used_by(code: str, root: Path = ROOT) -> set[Path]:

@@ -10,7 +10,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from tfhpc import files
-from tfhpc.book import archive
+from tfhpc.lesson import archive
 
 INDEX = "slurm/README"
 _LEXERS = {".py": "python", ".sbatch": "bash", ".sh": "bash", ".def": "bash"}

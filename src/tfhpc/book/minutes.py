@@ -10,11 +10,12 @@ from markdown_it import MarkdownIt
 from nbformat import NotebookNode
 
 from tfhpc import lesson, sites
-from tfhpc.book import outputs, source
-from tfhpc.book.exercises import solution_code
-from tfhpc.book.markup import pieces
-from tfhpc.book.plain import Plain
+from tfhpc.book import outputs
 from tfhpc.errors import UserError
+from tfhpc.lesson import source
+from tfhpc.lesson.exercises import solution_code
+from tfhpc.lesson.markup import pieces
+from tfhpc.lesson.plain import Plain
 from tfhpc.markdown import table
 
 WORDS_A_MINUTE, LINES_A_MINUTE, SECONDS_A_PLAYGROUND = 60, 4, 120

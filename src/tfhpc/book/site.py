@@ -11,13 +11,14 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from tfhpc import lesson, sites
-from tfhpc.book import archive, minutes, outputs, source
-from tfhpc.book.exercises import exercises, solution_code
-from tfhpc.book.markup import Fence, code_block, rewrite
-from tfhpc.book.notebooks import assemble, downloaded_notebook, to_text
+from tfhpc.book import minutes, outputs
 from tfhpc.errors import UserError
-from tfhpc.workshop.edition import edition
-from tfhpc.workshop.file import Workshop
+from tfhpc.lesson import archive, source
+from tfhpc.lesson.edition import edition
+from tfhpc.lesson.exercises import exercises, solution_code
+from tfhpc.lesson.markup import Fence, code_block, rewrite
+from tfhpc.lesson.notebooks import assemble, downloaded_notebook, to_text
+from tfhpc.lesson.workshop_file import Workshop
 
 # What the pages may include or link to.
 _COPIED = ("_config.yml", "_toc.yml", "_static", "figures", "recorded", "slurm", "sites",

@@ -11,10 +11,11 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from nbformat import NotebookNode
 
 from tfhpc import lesson, sites
-from tfhpc.book import kernel, outputs, source
-from tfhpc.book.markup import MarkupError
-from tfhpc.book.notebooks import learner_notebook, notebook_path, solution_notebook, to_text
+from tfhpc.book import kernel, outputs
 from tfhpc.errors import UserError
+from tfhpc.lesson import source
+from tfhpc.lesson.markup import MarkupError
+from tfhpc.lesson.notebooks import learner_notebook, notebook_path, solution_notebook, to_text
 
 
 def sync(root: Path, names: list[str], check: bool = False, force: bool = False) -> Iterator[str]:

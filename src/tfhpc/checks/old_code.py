@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 
 OLD = ROOT / "recorded" / "keras2"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tfhpc.cluster.host import slurm_version
 from tfhpc.errors import UserError
+from tfhpc.scheduler import constraints
 from tfhpc.sites import Site
-from tfhpc.slurm import constraints
 
 _SLURM_CONF = """\
 ClusterName=practice

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfhpc import sites
 from tfhpc.book.site import build
-from tfhpc.workshop import file, schedule
+from tfhpc.lesson import schedule, workshop_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workshop = file.load(args.workshop) if getattr(args, "workshop", None) else None
+    workshop = workshop_file.load(args.workshop) if getattr(args, "workshop", None) else None
     # The pages outlast the reservation, so only the front page names it.
     site = (
         workshop.cluster(args.site, reservation="")

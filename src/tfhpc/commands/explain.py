@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from tfhpc import slurm
+from tfhpc import scheduler
 from tfhpc.errors import UserError
 from tfhpc.explain import cases
 from tfhpc.explain.report import as_data, describe
@@ -30,13 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     names = args.logs or ["-"]
     for name in names:
-        if name != "-" and not Path(name).exists() and not slurm.JOB_ID.fullmatch(name):
+        if name != "-" and not Path(name).exists() and not scheduler.JOB_ID.fullmatch(name):
             raise UserError(
                 f"There is no file {name}. A job's log appears when it starts (squeue --me), in"
                 " the folder that you submitted from. Give the job's number to have it found, or"
                 " no name at all to paste an error."
             )
-        if Path(name).is_dir() and not slurm.JOB_ID.fullmatch(name):
+        if Path(name).is_dir() and not scheduler.JOB_ID.fullmatch(name):
             raise UserError(f"{name} is a folder. Name a log, such as train-1234.out.")
     if args.script and not Path(args.script).is_file():
         raise UserError(f"There is no file {args.script}. --script takes the job script.")
@@ -59,6 +59,6 @@ def _cases(name: str) -> list[cases.Case]:
         if sys.stdin.isatty():
             print("Paste the error, then press Enter and Ctrl-D.", file=sys.stderr)
         return [cases.Case(scan(sys.stdin.buffer))]
-    if slurm.JOB_ID.fullmatch(name) and not Path(name).is_file():
+    if scheduler.JOB_ID.fullmatch(name) and not Path(name).is_file():
         return cases.of_job(name)
     return [cases.of_log(name)]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tfhpc import sites
 from tfhpc.errors import UserError
+from tfhpc.lesson import workshop_file
 from tfhpc.workbook.ondemand import write_app
-from tfhpc.workshop import file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if workshop := file.load(args.workshop) if getattr(args, "workshop", None) else None:
+    if workshop := workshop_file.load(args.workshop) if getattr(args, "workshop", None) else None:
         booking = (workshop.reservation or None) if args.reservation is None else args.reservation
         site = workshop.cluster(args.site, args.account, booking)
     elif args.site:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tfhpc import files, sites
 from tfhpc.errors import UserError
+from tfhpc.scheduler.survey import Survey, survey
 from tfhpc.sites.detect import draft, proof, scheduler, software
 from tfhpc.sites.keys import checked
 from tfhpc.sites.profile import parse
-from tfhpc.slurm.survey import Survey, survey
 
 MOST_ROUNDS = 5  # of mending a draft: a kind of job can be refused for one reason after another
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from tfhpc import sites
 from tfhpc.checks import sharing
 from tfhpc.errors import UserError
+from tfhpc.lesson import workshop_file
 from tfhpc.workbook import copy, kernel
 from tfhpc.workbook.arrangement import WELCOME
-from tfhpc.workshop import file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _choices(
     folder: Path, args: argparse.Namespace
-) -> tuple[copy.Record, sites.Site, file.Workshop | None]:
+) -> tuple[copy.Record, sites.Site, workshop_file.Workshop | None]:
     record = copy.read_record(folder)
     workshop = _workshop(record, getattr(args, "workshop", None))
     if (shares := getattr(args, "sharing", None)) is not None:
@@ -92,10 +92,10 @@ def _choices(
     return record, load(record.site, record.account, record.reservation), workshop
 
 
-def _workshop(record: copy.Record, named: str | None) -> file.Workshop | None:
+def _workshop(record: copy.Record, named: str | None) -> workshop_file.Workshop | None:
     try:
         reference = record.workshop if named is None else named
-        workshop = file.load(reference) if reference else None
+        workshop = workshop_file.load(reference) if reference else None
     except UserError as error:
         way_out = " If the workshop is over, add --no-workshop." * (named is None)
         raise UserError(f"{error}{way_out}") from None

@@ -6,8 +6,8 @@ from tfhpc import files, lesson
 from tfhpc.book import minutes
 from tfhpc.book.sync import sync
 from tfhpc.errors import UserError
-from tfhpc.workshop import file
-from tfhpc.workshop.edition import edition
+from tfhpc.lesson import workshop_file
+from tfhpc.lesson.edition import edition
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if getattr(args, "workshop", None):
-        return _own_episodes(file.load(args.workshop), args)
+        return _own_episodes(workshop_file.load(args.workshop), args)
     if args.minutes:
         chosen = tuple(args.names) or ""
         print(minutes.report([e for e in lesson.episodes() if e.name.startswith(chosen)]))
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _own_episodes(workshop: file.Workshop, args: argparse.Namespace) -> int:
+def _own_episodes(workshop: workshop_file.Workshop, args: argparse.Namespace) -> int:
     """Their solutions are kept beside the workshop file. `start` derives their notebooks."""
     names = [e.name for e in workshop.own_episodes if e.name.startswith(tuple(args.names) or "")]
     if not names:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from tfhpc import lesson, sites
 from tfhpc.errors import UserError
-from tfhpc.workshop import access, class_folder, file, jobs, morning, plan, progress, status
+from tfhpc.lesson import workshop_file
+from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.workshop import access, class_folder, jobs, morning, plan, progress, status
 from tfhpc.workshop.demand import Class
-from tfhpc.workshop.file import Workshop
 from tfhpc.workshop.marking.marker import mark
 
 
@@ -80,10 +81,10 @@ def time(text: str) -> int:
 
 def run(args: argparse.Namespace) -> int:
     if args.action == "new":
-        file.write_new(args.file, args.track, args.site)
+        workshop_file.write_new(args.file, args.track, args.site)
         print(f"Fill in {args.file}. Then: tfhpc workshop plan --workshop {args.file}")
         return 0
-    workshop = file.load(getattr(args, "track", None) or "two-day")
+    workshop = workshop_file.load(getattr(args, "track", None) or "two-day")
     if args.action == "mark":
         for line in mark(args.folder, args.out, workshop, args.seconds, args.memory):
             print(jobs.printable(line), flush=True)

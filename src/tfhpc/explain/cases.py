@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfhpc import slurm
+from tfhpc import scheduler
 from tfhpc.errors import UserError
 from tfhpc.explain.findings import Findings, is_failure
 from tfhpc.explain.scan import scan
@@ -14,15 +14,15 @@ from tfhpc.explain.scan import scan
 class Case:
     found: Findings
     log: str = ""  # empty for standard input, and for a job that has no log
-    job: slurm.Job | None = None
+    job: scheduler.Job | None = None
     script: str = ""
     alike: list[str] = field(default_factory=list)  # other tasks of the array that ended so
 
     @property
     def verdict(self) -> str:
-        if self.job and self.job.state in slurm.WAITING:
+        if self.job and self.job.state in scheduler.WAITING:
             return "waiting"
-        if self.job and self.job.state in slurm.UNFINISHED and not self.found.first:
+        if self.job and self.job.state in scheduler.UNFINISHED and not self.found.first:
             return "running"
         return self.found.verdict
 
@@ -35,7 +35,7 @@ def of_log(path: str) -> Case:
 def of_job(job_id: str) -> list[Case]:
     """One case for a job. For an array, one for each way in which its tasks ended."""
     try:
-        jobs = slurm.look_up(job_id)
+        jobs = scheduler.look_up(job_id)
     except UserError:
         if logs := _logs_named_after(job_id, Path()):  # Slurm has forgotten it, or is not here
             return [of_log(log) for log in logs]
@@ -50,8 +50,8 @@ def of_job(job_id: str) -> list[Case]:
     return sorted(cases.values(), key=lambda case: case.verdict != "failed")
 
 
-def _of_task(job: slurm.Job) -> Case:
-    if job.state in slurm.WAITING:  # any log is of an earlier run
+def _of_task(job: scheduler.Job) -> Case:
+    if job.state in scheduler.WAITING:  # any log is of an earlier run
         return Case(scan(io.BytesIO(), [f"{job.state} ({job.reason})"]), "", job, job.script)
     ended = f"{job.state} {job.exit_code}:{53 if job.never_began else job.signal}"
     logs = [path for path in (job.error_log, job.log) if path and Path(path).is_file()]

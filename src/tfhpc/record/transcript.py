@@ -11,9 +11,9 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
-from tfhpc import hardware, sites, slurm
+from tfhpc import hardware, scheduler, sites
 from tfhpc.errors import UserError
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 from tfhpc.record import recipe
 from tfhpc.sites.trial import trial_copy
 
@@ -22,7 +22,7 @@ _COPY = "/home/you/workbook"
 
 def record(path: Path, site: sites.Site, env: dict[str, str], parent: Path | None = None) -> str:
     """`env` chooses the cluster, and `parent` is a folder that its compute nodes can see."""
-    practice = slurm.is_practice(env)
+    practice = scheduler.is_practice(env)
     with tempfile.TemporaryDirectory(prefix="recording-", dir=parent) as name:
         folder = Path(name).resolve()
         copy = trial_copy(folder / "workbook", site, also=("notebooks", "solutions", "recorded"))
@@ -82,7 +82,7 @@ def _label(site: sites.Site, env: dict[str, str], copy: Path, practice: bool) ->
     else:
         where, machine = site.title, _gpu_node(site, env, copy)
     versions = [f"{name} {importlib.metadata.version(name)}" for name in ("TensorFlow", "Keras")]
-    versions.append(f"Slurm {slurm.run('sbatch', '--version', env=env).split()[-1]}")
+    versions.append(f"Slurm {scheduler.run('sbatch', '--version', env=env).split()[-1]}")
     return f"# Recorded on {where}.\n# {machine}; {', '.join(versions)}; {date.today()}.\n\n"
 
 
@@ -92,5 +92,5 @@ def _gpu_node(site: sites.Site, env: dict[str, str], copy: Path) -> str:
         "nvidia-smi --query-gpu=name --format=csv,noheader | sort -u"
     )
     options = [*sites.resource_options(site, gpus=1, minutes=2), "--output=hardware.txt"]
-    slurm.run("sbatch", "--wait", *options, f"--wrap={probe}", env=env, cwd=copy)
+    scheduler.run("sbatch", "--wait", *options, f"--wrap={probe}", env=env, cwd=copy)
     return "A GPU node has: " + ", ".join((copy / "hardware.txt").read_text().splitlines())

@@ -6,7 +6,7 @@ from pathlib import Path
 import tomllib
 
 from tfhpc.errors import UserError, refuse_newer
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 from tfhpc.sites.keys import GPU_REQUESTS, checked, checked_table, nearest
 from tfhpc.sites.settings import Site
 

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 from tfhpc.sites.profile import Site
 from tfhpc.sites.scripts import fill
 

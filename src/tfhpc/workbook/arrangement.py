@@ -6,9 +6,9 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from tfhpc.book.notebooks import assemble
-from tfhpc.workshop import welcome
-from tfhpc.workshop.file import Workshop
+from tfhpc.lesson import welcome
+from tfhpc.lesson.notebooks import assemble
+from tfhpc.lesson.workshop_file import Workshop
 
 MORE = "more"  # beside notebooks/, since cells read ../slurm
 WELCOME = Path("notebooks/00-welcome.ipynb")

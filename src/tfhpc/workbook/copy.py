@@ -14,14 +14,13 @@ import nbformat
 from filelock import FileLock
 
 from tfhpc import sites
-from tfhpc.book.notebooks import learner_notebooks, to_text
 from tfhpc.errors import UserError, refuse_newer
 from tfhpc.files import write
+from tfhpc.lesson.edition import edition
+from tfhpc.lesson.notebooks import learner_notebooks, to_text
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.workbook.arrangement import MORE, arrange
 from tfhpc.workbook.kernel import KERNELSPEC
-from tfhpc.workshop.edition import edition
-from tfhpc.workshop.file import Workshop
-from tfhpc_compat import MOVED
 
 FORMAT = 2  # only for a workshop's copy, so that any other still opens in the first release
 RECORD = ".tfhpc.json"
@@ -166,8 +165,6 @@ def find(wanted: str, files: dict[str, bytes]) -> str:
     matches = next(filter(None, tries), [])
     if len(matches) == 1:
         return matches[0]
-    if not matches and Path(last).stem in MOVED:
-        raise UserError(f"There is no new {last}: {_fate(last, files)}.")
     choices = matches or [name for name in near if name.endswith(".ipynb")]
     shown = ", ".join(Path(name).name if name in near else name for name in choices)
     raise UserError(f"--fresh {wanted} must name exactly one file, such as one of: {shown}.")
@@ -193,11 +190,7 @@ def _fate(name: str, files: dict[str, bytes]) -> str:
         new for new in files if name.endswith(".ipynb") and Path(new).name == Path(name).name
     ]:
         return f"this workshop keeps a new one at {moved[0]}"
-    module = MOVED.get(name.removeprefix("slurm/").removesuffix(".py"), "")
-    new = f"slurm/{module.replace('.', '/')}"
-    if not module:
-        return "the lesson no longer uses it"
-    return f"the lesson's programs now use {new}{'.py' if f'{new}.py' in files else '/'} instead"
+    return "the lesson no longer uses it"
 
 
 def _save(folder: Path, record: Record) -> None:

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfhpc import data, lesson, sites, slurm
+from tfhpc import data, lesson, scheduler, sites
 from tfhpc.data import weights
-from tfhpc.workshop import file
+from tfhpc.lesson import workshop_file
+from tfhpc.lesson.edition import own_files
+from tfhpc.lesson.schedule import track_episodes
 from tfhpc.workshop.access import first_closed, group_id
 from tfhpc.workshop.demand import scripts_of
-from tfhpc.workshop.edition import own_files
-from tfhpc.workshop.schedule import track_episodes
 
 NOTEBOOKS_NEED = "resnet18"  # and minilm, in Episode 17; the rest serves only the larger jobs
 
@@ -32,7 +32,7 @@ class Finding:
 
 def reservation_of(site: sites.Site) -> dict[str, str]:
     """What scontrol says of the site's reservation; empty if there is none of that name."""
-    return slurm.reservation(site.reservation)
+    return scheduler.reservation(site.reservation)
 
 
 def reservation(site: sites.Site, minutes: int) -> Iterator[Finding]:
@@ -53,7 +53,7 @@ def reservation(site: sites.Site, minutes: int) -> Iterator[Finding]:
         f"{key.lower()} {names}" for key, names in admitted.items() if names != "(null)"
     )
     one_user = re.fullmatch(r"\w[^,]*", admitted["Users"])
-    if one_user and not slurm.is_practice():  # a practice cluster has only one user
+    if one_user and not scheduler.is_practice():  # a practice cluster has only one user
         yield Finding(False, f"{name} admits only {who}. Ask to have the students added.")
     else:
         yield Finding(True, f"{name} admits {who}.")
@@ -61,7 +61,7 @@ def reservation(site: sites.Site, minutes: int) -> Iterator[Finding]:
 
 def partitions(site: sites.Site) -> Iterator[Finding]:
     """sbatch accepts jobs for a partition that is down, and never starts them."""
-    states, default = slurm.partition_states()
+    states, default = scheduler.partition_states()
     used = ",".join(job.partition or default for job in site.jobs())
     for name in filter(None, dict.fromkeys(used.split(","))):
         state = states.get(name, f"unknown here. There are: {', '.join(states)}")
@@ -73,7 +73,7 @@ def requests(site: sites.Site, track: str, minutes: int, copy: Path) -> Iterator
     names = dict.fromkeys(name for e in track_episodes(track) for name in scripts_of(e))
     refusals: dict[str, list[str]] = {}
     for name in names:
-        if refusal := slurm.refusal(f"slurm/{name}.sbatch", cwd=copy):
+        if refusal := scheduler.refusal(f"slurm/{name}.sbatch", cwd=copy):
             refusals.setdefault(refusal, []).append(name)
     for refusal, scripts in refusals.items():
         yield Finding(False, f"Slurm refuses {', '.join(scripts)}: {refusal}")
@@ -85,7 +85,7 @@ def requests(site: sites.Site, track: str, minutes: int, copy: Path) -> Iterator
     options = sites.jupyter_options(site, minutes)
     if 0 < site.job().max_minutes < minutes:
         yield Finding(False, f"The profile's max_minutes is too short for {session}.")
-    elif refusal := slurm.refusal(*options, "--wrap=true", cwd=copy):
+    elif refusal := scheduler.refusal(*options, "--wrap=true", cwd=copy):
         yield Finding(False, f"Slurm refuses {session}: {refusal}")
     else:
         yield Finding(True, f"Slurm accepts {session}.")
@@ -93,7 +93,7 @@ def requests(site: sites.Site, track: str, minutes: int, copy: Path) -> Iterator
 
 def files(site: sites.Site, track: str, group_name: str | None) -> Iterator[Finding]:
     """Everything that the track reads must be staged, and open to the students."""
-    group, workshop = group_id(group_name), file.load(track)
+    group, workshop = group_id(group_name), workshop_file.load(track)
     if site.data:
         os.environ["TFHPC_DATA"] = _expanded(site.data)
     text = "".join(e.path.read_text(encoding="utf-8") for e in track_episodes(track))
@@ -125,7 +125,7 @@ def files(site: sites.Site, track: str, group_name: str | None) -> Iterator[Find
             yield Finding(True, f"{readers} can read the {what}.")
 
 
-def _own_paths(workshop: file.Workshop, site: sites.Site) -> list[Path]:
+def _own_paths(workshop: workshop_file.Workshop, site: sites.Site) -> list[Path]:
     """What a student's `tfhpc start` reads outside the lesson."""
     own = [workshop.path.parent / name for name in own_files(workshop)]
     profile = [Path(site.reference)] if os.path.isabs(site.reference) else []

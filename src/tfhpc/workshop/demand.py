@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfhpc import lesson
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.sites import Site
 from tfhpc.sites.resources import granted
 from tfhpc.sites.scripts import directives, gpus_asked
 from tfhpc.sites.settings import at_most
-from tfhpc.workshop.file import Workshop
 
 # A command that the page gives, and not a recorded one, or an option of a question.
 _SUBMISSION = re.compile(r"(?m)^(?!:|- \*\*).*?\b(sbatch [^`\n]*?slurm/(\w+)\.sbatch[^`\n]*)")

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from tfhpc import slurm
+from tfhpc import scheduler
 from tfhpc.errors import UserError
-from tfhpc.slurm import UNFINISHED, WAITING, Job
+from tfhpc.scheduler import UNFINISHED, WAITING, Job
 
 __all__ = ["UNFINISHED", "WAITING", "Job", "listed", "of_class", "printable"]
 
 
 def listed(*filters: str) -> list[Job]:
     """Every job that the scheduler remembers, which is for MinJobAge after it ends."""
-    return [_safe(job) for job in slurm.listed(*filters)]
+    return [_safe(job) for job in scheduler.listed(*filters)]
 
 
 def of_class(account: str, reservation: str, users: str) -> list[Job]:
@@ -29,7 +29,9 @@ def of_class(account: str, reservation: str, users: str) -> list[Job]:
 
 def _accounted(reservation: str, filters: list[str]) -> list[Job]:
     try:
-        jobs = slurm.accounted("--allusers", "--allocations", "--starttime=now-12hours", *filters)
+        jobs = scheduler.accounted(
+            "--allusers", "--allocations", "--starttime=now-12hours", *filters
+        )
     except UserError:  # no database
         return []
     return [_safe(job) for job in jobs if reservation in ("", job.reservation)]

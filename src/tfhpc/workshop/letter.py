@@ -4,12 +4,12 @@ import datetime
 import re
 import textwrap
 
+from tfhpc.lesson import workshop_file
+from tfhpc.lesson.schedule import time_of_day, timetable
 from tfhpc.sites import Site
 from tfhpc.sites.resources import JUPYTER_CORES, JUPYTER_GB, granted, minutes_of
 from tfhpc.sites.scripts import directives, gpus_asked
-from tfhpc.workshop import file
 from tfhpc.workshop.demand import Class, demands, script_path
-from tfhpc.workshop.schedule import time_of_day, timetable
 
 MARGIN = 60  # minutes reserved before the class, for the check, and after it, for the last jobs
 
@@ -18,7 +18,7 @@ def request(
     group: Class, site: Site, start: int | None = None, date: datetime.date | None = None
 ) -> str:
     """`start` and `date`, which is the first day's, overrule the workshop's own."""
-    workshop = file.load(group.track)
+    workshop = workshop_file.load(group.track)
     accounts = [name for name in dict.fromkeys(job.account for job in site.jobs()) if name]
     account = f"the Slurm account {' and '.join(accounts)}" if accounts else "one Slurm account"
     named = f" called {workshop.reservation}" if workshop.reservation else ""
@@ -61,7 +61,7 @@ def request(
     )
 
 
-def _times(workshop: file.Workshop, start: int | None, first: datetime.date | None) -> str:
+def _times(workshop: workshop_file.Workshop, start: int | None, first: datetime.date | None) -> str:
     days, times = timetable(workshop.reference, start), []
     dates = [first + datetime.timedelta(n) for n in range(len(days))] if first else workshop.dates
     for number, slots in enumerate(days):
@@ -73,7 +73,7 @@ def _times(workshop: file.Workshop, start: int | None, first: datetime.date | No
 
 def _gpus(group: Class, site: Site) -> tuple[str, str]:
     """What to reserve, and each student's limits."""
-    needs = demands(file.load(group.track).episodes, site)
+    needs = demands(workshop_file.load(group.track).episodes, site)
     if not needs:
         return "", ""
     cores = memory = longest = 1

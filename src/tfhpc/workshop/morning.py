@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfhpc import files, sites
+from tfhpc.lesson import schedule
+from tfhpc.lesson.edition import own_files
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.sites.trial import trial_copy
-from tfhpc.workshop import check, class_folder, nodes, schedule
+from tfhpc.workshop import check, class_folder, nodes
 from tfhpc.workshop.access import first_closed, group_id
 from tfhpc.workshop.check import Finding
-from tfhpc.workshop.edition import own_files
-from tfhpc.workshop.file import Workshop
 
 
 def findings(

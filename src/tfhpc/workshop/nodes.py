@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfhpc import hardware, sites, slurm
+from tfhpc import hardware, scheduler, sites
 from tfhpc.errors import UserError
 from tfhpc.workshop import jobs
 from tfhpc.workshop.check import Finding, reservation_of
@@ -22,16 +22,16 @@ _PROFILE_FAULT = re.compile(
 def gpu_nodes(site: sites.Site, only: str | None) -> dict[str, str]:
     """Each node's name, and why it takes no jobs, or an empty text if it does."""
     site = site.job(gpus=1)
-    limits = [slurm.host_names(only)] if only else []
+    limits = [scheduler.host_names(only)] if only else []
     if site.reservation:
-        limits.append(slurm.host_names(reservation_of(site).get("Nodes", "")))
-    excluded = slurm.host_names(site.exclude)
+        limits.append(scheduler.host_names(reservation_of(site).get("Nodes", "")))
+    excluded = scheduler.host_names(site.exclude)
     gres = f"gpu:{site.gpu_type}:" if site.gpu_type else "gpu:"
     return {
         node.name: "" if node.takes_jobs else f"{node.state} ({node.reason})"
-        for node in slurm.nodes(site.gpu_partition)
+        for node in scheduler.nodes(site.gpu_partition)
         if (site.gpu_request == "none" or gres in node.gres)
-        and slurm.constraints.admits(site.gpu_constraint, node.features)
+        and scheduler.constraints.admits(site.gpu_constraint, node.features)
         and all(node.name in limit for limit in limits)
         and node.name not in excluded
     }
@@ -52,7 +52,7 @@ def try_each(site: sites.Site, only: str | None, copy: Path, minutes: float) -> 
                 continue
             options = [f"--nodelist={node}", f"--output={node}.out"]
             try:
-                submitted[slurm.submit(*options, "slurm/gpu_check.sbatch", cwd=copy)] = node
+                submitted[scheduler.submit(*options, "slurm/gpu_check.sbatch", cwd=copy)] = node
             except UserError as error:
                 yield Finding(False, f"{node} refuses the test job: {error}")
         deadline = time.monotonic() + minutes * 60
@@ -64,11 +64,11 @@ def try_each(site: sites.Site, only: str | None, copy: Path, minutes: float) -> 
                 job = known.get(number, jobs.Job(number, "", "", "forgotten by Slurm"))
                 if job.state not in jobs.UNFINISHED or late:
                     yield _verdict(node, job, copy / f"{node}.out")
-                    slurm.run("scancel", "--quiet", number)
+                    scheduler.run("scancel", "--quiet", number)
                     del submitted[number]
     finally:
         if submitted:
-            slurm.run("scancel", "--quiet", *submitted)
+            scheduler.run("scancel", "--quiet", *submitted)
 
 
 def _verdict(node: str, job: jobs.Job, log: Path) -> Finding:

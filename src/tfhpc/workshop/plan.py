@@ -4,13 +4,13 @@ import datetime
 import itertools
 from dataclasses import replace
 
+from tfhpc.lesson import workshop_file
+from tfhpc.lesson.schedule import Slot, cautions, time_of_day, timetable, track_episodes
 from tfhpc.markdown import table
 from tfhpc.sites import Site
 from tfhpc.sites.resources import JUPYTER_CORES, JUPYTER_GB
-from tfhpc.workshop import file
 from tfhpc.workshop.demand import Class, Demand, demands, submissions
 from tfhpc.workshop.letter import MARGIN, request
-from tfhpc.workshop.schedule import Slot, cautions, time_of_day, timetable, track_episodes
 
 __all__ = ["JUPYTER_CORES", "JUPYTER_GB", "MARGIN", "plan", "queue_table", "request"]
 
@@ -61,7 +61,7 @@ def _minutes(needs: list[Demand], group: Class) -> float:
 
 
 def plan(group: Class, site: Site, start: int | None, date: datetime.date | None) -> str:
-    workshop, days = file.load(group.track), timetable(group.track, start)
+    workshop, days = workshop_file.load(group.track), timetable(group.track, start)
     title = f"A {workshop.path.stem} workshop" if workshop.is_track else f"{workshop.title},"
     parts = [f"# {title} for {group.students} students on {group.gpus} GPUs"]
     if notes := [*cautions(group.track), *misfits(group, site)]:

@@ -3,9 +3,9 @@
 import textwrap
 from collections import Counter, defaultdict
 
-from tfhpc.book.exercises import check_names
 from tfhpc.checks import CORRECT, NOT_YET
 from tfhpc.lesson import Episode
+from tfhpc.lesson.exercises import check_names
 from tfhpc.markdown import table
 from tfhpc.workshop.class_folder import Entry
 

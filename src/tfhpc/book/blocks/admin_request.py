@@ -1,9 +1,9 @@
 """The message to the administrators, for the workshop's class or one of thirty."""
 
-from tfhpc.book.markup import code_block
+from tfhpc.lesson.markup import code_block
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.sites import Site
 from tfhpc.workshop.demand import example_class
-from tfhpc.workshop.file import Workshop
 from tfhpc.workshop.plan import request
 
 

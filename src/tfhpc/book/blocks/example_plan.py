@@ -6,8 +6,9 @@ import textwrap
 from pathlib import Path
 
 from tfhpc import lesson, sites
-from tfhpc.book.markup import code_block
-from tfhpc.workshop import file, plan
+from tfhpc.lesson import workshop_file
+from tfhpc.lesson.markup import code_block
+from tfhpc.workshop import plan
 from tfhpc.workshop.demand import example_class
 
 
@@ -16,7 +17,7 @@ def render(site: sites.Site) -> str:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "workshop.toml")
         path.write_text(re.findall(r"(?s)```toml\n(.*?)```", page)[0], encoding="utf-8")
-        whole = plan.plan(example_class(file.load(path), ""), site, None, None)
+        whole = plan.plan(example_class(workshop_file.load(path), ""), site, None, None)
     lines = whole.partition("## Schedule")[0].strip().splitlines()
     wrapped = (textwrap.fill(line, 90, subsequent_indent="  ") for line in lines)
     return code_block("\n".join(wrapped), "text")

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from tfhpc import sites
-from tfhpc.book.markup import code_block
-from tfhpc.workshop import welcome
-from tfhpc.workshop.file import Workshop
+from tfhpc.lesson import welcome
+from tfhpc.lesson.markup import code_block
+from tfhpc.lesson.workshop_file import Workshop
 
 _LINK = "episodes/{}.md"
 

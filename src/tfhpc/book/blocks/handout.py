@@ -3,11 +3,11 @@
 import re
 
 from tfhpc import lesson
-from tfhpc.book.exercises import Exercise, exercises
-from tfhpc.book.markup import code_block
-from tfhpc.book.source import FURTHER
+from tfhpc.lesson.exercises import Exercise, exercises
+from tfhpc.lesson.markup import code_block
+from tfhpc.lesson.source import FURTHER
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.sites import Site
-from tfhpc.workshop.file import Workshop
 
 _TRACKS = """<p role="radiogroup" aria-label="Track"><b>Track:</b>
 <label><input type="radio" name="track" id="half-day"> half day</label>

@@ -3,7 +3,7 @@
 import json
 
 from tfhpc import sites
-from tfhpc.book.markup import code_block
+from tfhpc.lesson.markup import code_block
 from tfhpc.workbook.job_script import GPUS, NODES, offer
 
 

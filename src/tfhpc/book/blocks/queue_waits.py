@@ -1,8 +1,8 @@
 """The queue that the workshop's class makes, or thirty students for ten GPUs."""
 
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.sites import Site
 from tfhpc.workshop.demand import example_class
-from tfhpc.workshop.file import Workshop
 from tfhpc.workshop.plan import misfits, queue_table
 
 

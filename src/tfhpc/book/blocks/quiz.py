@@ -3,9 +3,9 @@
 import tomllib
 
 from tfhpc import lesson
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.markdown import table
 from tfhpc.sites import Site
-from tfhpc.workshop.file import Workshop
 
 _BY_TRACK = "Ask questions 1-6 for a half day, 1-9 for one day, and all twelve for two days."
 

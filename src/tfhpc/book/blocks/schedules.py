@@ -1,12 +1,12 @@
 """The timetable of each track, after the workshop's own."""
 
 from tfhpc import lesson
+from tfhpc.lesson import welcome
+from tfhpc.lesson.schedule import Slot, cautions, time_of_day, timetable
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.markdown import table
 from tfhpc.sites import Site
 from tfhpc.sites.wording import as_text
-from tfhpc.workshop import welcome
-from tfhpc.workshop.file import Workshop
-from tfhpc.workshop.schedule import Slot, cautions, time_of_day, timetable
 
 
 def render(site: Site, workshop: Workshop | None = None) -> str:

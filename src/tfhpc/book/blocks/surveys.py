@@ -3,10 +3,10 @@
 import re
 
 from tfhpc import lesson
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.markdown import table
 from tfhpc.sites import Site
 from tfhpc.sites.wording import as_text
-from tfhpc.workshop.file import Workshop
 
 _SHEET = """\
 ## {when}

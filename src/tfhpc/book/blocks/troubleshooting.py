@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from tfhpc import lesson
-from tfhpc.book.markup import code_block
 from tfhpc.explain.table import Entry, entries
+from tfhpc.lesson.markup import code_block
 from tfhpc.sites import Site
 
 

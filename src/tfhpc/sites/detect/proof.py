@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tfhpc import slurm
-from tfhpc.lesson import ROOT
+from tfhpc import scheduler
+from tfhpc.paths import ROOT
+from tfhpc.scheduler.survey import Survey
 from tfhpc.sites.detect.draft import Entry, Value
 from tfhpc.sites.detect.scheduler import POOR_CARD, rank
 from tfhpc.sites.resources import jupyter_options
 from tfhpc.sites.scripts import directives, fill, gpus_asked
 from tfhpc.sites.settings import KINDS, Site
-from tfhpc.slurm.survey import Survey
 
 JUPYTER = "a Jupyter job"
 MOST_TRIED = 8  # values for one key, since each try is a call to a scheduler that others share
@@ -49,10 +49,10 @@ class Trial:
 
     def refusal(self, site: Site) -> str:
         if not self.script:
-            return slurm.refusal(*jupyter_options(site, minutes=60), "--wrap=true")
+            return scheduler.refusal(*jupyter_options(site, minutes=60), "--wrap=true")
         with tempfile.NamedTemporaryFile("w", suffix=".sbatch", encoding="utf-8") as file:
             print(fill(self.script, site), end="", file=file, flush=True)
-            return slurm.refusal(file.name)
+            return scheduler.refusal(file.name)
 
 
 @dataclass(frozen=True)

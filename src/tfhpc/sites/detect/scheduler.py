@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import astuple
 
+from tfhpc.scheduler.survey import Association, Limits, Machine, Partition, Survey
 from tfhpc.sites.detect.draft import Entry
-from tfhpc.slurm.survey import Association, Limits, Machine, Partition, Survey
 
 _SPECIAL = re.compile(r"(?i)debug|test|dev|preempt|scav|interactive|vi[sz]|build|xfer|transfer|mig")
 _CARD = re.compile(r"(?i)rtx|(?<![a-z])([vahp]100|g?h200|a[134]0|l4|l40s?|t4)(?!\d)")

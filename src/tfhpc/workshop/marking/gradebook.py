@@ -5,8 +5,8 @@ import io
 import re
 from collections import defaultdict
 
-from tfhpc.book.exercises import check_names
 from tfhpc.checks import CORRECT
+from tfhpc.lesson.exercises import check_names
 from tfhpc.workshop.marking.hand_ins import HandIn
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfhpc.book.exercises import CHECK_CALL, check_names
 from tfhpc.lesson import Episode
+from tfhpc.lesson.exercises import CHECK_CALL, check_names
 
 MOST_BYTES = 50_000_000
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfhpc import files, lesson
-from tfhpc.book import archive
 from tfhpc.checks import CORRECT
 from tfhpc.errors import UserError
-from tfhpc.workshop.edition import own_files
-from tfhpc.workshop.file import Workshop
+from tfhpc.lesson import archive
+from tfhpc.lesson.edition import own_files
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.workshop.marking import gradebook, hand_ins, limits
 
 

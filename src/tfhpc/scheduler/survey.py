@@ -1,0 +1,172 @@
+"""What a cluster offers this user: partitions and their nodes, accounts, and QOS."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tfhpc.errors import UserError
+from tfhpc.scheduler.commands import run
+from tfhpc.scheduler.values import seconds_of
+
+
+@dataclass(frozen=True)
+class Machine:
+    """One shape of node. `gpus` pairs each type with its count; a type may have no name."""
+
+    cpus: int
+    megabytes: int
+    gpus: tuple[tuple[str, int], ...]
+    features: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one job. 0 means that there is none."""
+
+    max_minutes: int = 0
+    max_nodes: int = 0
+    max_cpus: int = 0
+    max_gpus: int = 0
+    min_cpus: int = 0
+    min_gpus: int = 0
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    details: Mapping[str, str]  # as scontrol prints them
+    machines: Counter[Machine]
+
+    @property
+    def is_open(self) -> bool:
+        """To an ordinary job on one node."""
+        closed = "YES" in (self.details.get("RootOnly"), self.details.get("ReqResv"))
+        closed = closed or _number(self.details.get("MinNodes", "")) > 1
+        return self.details["State"] == "UP" and bool(self.machines) and not closed
+
+    @property
+    def is_default(self) -> bool:
+        return self.details.get("Default") == "YES"
+
+    @property
+    def has_gpus(self) -> bool:
+        return any(machine.gpus for machine in self.machines)
+
+    @property
+    def qos(self) -> str:
+        """The quality of service whose limits hold for all its jobs."""
+        return self.details.get("QoS", "").replace("N/A", "")
+
+    @property
+    def cpus_per_gpu(self) -> int:
+        return _amounts(self.details.get("JobDefaults", "")).get("DefCpuPerGPU", 0)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            max_minutes=_minutes(self.details["MaxTime"]),
+            max_nodes=_number(self.details["MaxNodes"]),
+            max_cpus=_number(self.details.get("MaxCPUsPerNode", "")),
+        )
+
+    def admits(self, what: str, *names: str) -> bool:
+        """Whether it lets in any of these Accounts, Qos or Groups."""
+        allowed = self.details.get(f"Allow{what}", "ALL").split(",")
+        denied = self.details.get(f"Deny{what}", "").split(",")
+        return any(n not in denied and (allowed == ["ALL"] or n in allowed) for n in names)
+
+
+@dataclass(frozen=True)
+class Association:
+    """An account that the user may charge, in one partition or in all."""
+
+    account: str
+    partition: str
+    qos: tuple[str, ...]
+    default_qos: str
+    max_minutes: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    settings: Mapping[str, str]  # of slurm.conf
+    partitions: list[Partition]
+    associations: list[Association] = field(default_factory=list)  # the default account's first
+    qos: Mapping[str, Limits] = field(default_factory=dict)
+    unread: str = ""  # why there are no associations
+
+
+def survey(user: str) -> Survey:
+    settings = dict(re.findall(r"(?m)^(\w+) += (.*)$", run("scontrol", "show", "config")))
+    partitions = _partitions()
+    if "slurmdbd" not in settings.get("AccountingStorageType", ""):
+        return Survey(settings, partitions, unread="this cluster has no accounting database")
+    try:
+        return Survey(settings, partitions, _associations(user, settings["ClusterName"]), _qos())
+    except UserError as error:
+        return Survey(settings, partitions, unread=str(error).partition(". ")[0])
+
+
+def gpus_in(gres: str) -> tuple[tuple[str, int], ...]:
+    """The types and counts in a list such as gpu:a100:4(S:0,1),gpu:2,nvme:3500."""
+    items = re.sub(r"\([^)]*\)|:no_consume", "", gres).split(",")
+    found = (re.fullmatch(r"gpu(?::(.+))?:(\d+)", item) for item in items)
+    return tuple((gpu[1] or "", int(gpu[2])) for gpu in found if gpu and int(gpu[2]))
+
+
+def _partitions() -> list[Partition]:
+    machines: dict[str, Counter[Machine]] = {}
+    for row in run("sinfo", "--Node", "--noheader", "--format=%R|%c|%m|%G|%f").splitlines():
+        name, cpus, megabytes, gres, features = row.split("|", 4)
+        has = frozenset(features.strip().split(",")) - {"(null)", ""}
+        machine = Machine(_number(cpus), _number(megabytes), gpus_in(gres), has)
+        machines.setdefault(name, Counter())[machine] += 1
+    lines = run("scontrol", "--oneliner", "show", "partition").splitlines()
+    return [
+        Partition(title, details, machines.get(title, Counter()))
+        for details in (dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines)
+        if (title := details.get("PartitionName"))
+    ]
+
+
+def _associations(user: str, cluster: str) -> list[Association]:
+    default = _rows("user", user, "format=DefaultAccount")[:1]
+    columns = "format=Account,Partition,QOS,DefaultQOS,MaxWall"
+    found = [
+        Association(account, partition, tuple(qos.split(",")), default_qos, _minutes(wall))
+        for account, partition, qos, default_qos, wall in _rows(
+            "associations", f"user={user}", f"cluster={cluster}", columns
+        )
+    ]
+    return sorted(found, key=lambda association: [[association.account]] != default)
+
+
+def _qos() -> dict[str, Limits]:
+    limits = {}
+    for name, wall, *amounts in _rows("qos", "format=Name,MaxWall,MaxTRES,MinTRES"):
+        most, least = map(_amounts, amounts)
+        limits[name] = Limits(
+            _minutes(wall),
+            *(most.get(what, 0) for what in ("node", "cpu", "gres/gpu")),
+            *(least.get(what, 0) for what in ("cpu", "gres/gpu")),
+        )
+    return limits
+
+
+def _rows(*what: str) -> list[list[str]]:
+    listing = run("sacctmgr", "--noheader", "--parsable2", "show", *what)
+    return [row.split("|") for row in listing.splitlines()]
+
+
+def _amounts(text: str) -> dict[str, int]:
+    return {name: _number(amount) for name, amount in re.findall(r"([^,=]+)=([^,]*)", text)}
+
+
+def _number(text: str) -> int:
+    digits = text.strip().removesuffix("+")
+    return int(digits) if digits.isdecimal() else 0
+
+
+def _minutes(text: str) -> int:
+    return (seconds_of(text) or 0) // 60

@@ -1,0 +1,100 @@
+"""What episodes ask a learner to do outside their cells works as it is written."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from nbformat.v4 import new_code_cell
+
+from slurm_fixtures import finish, submit, wait_until
+from tfhpc import lesson, sites
+from tfhpc.book import kernel
+from tfhpc.lesson import source
+from tfhpc.lesson.exercises import exercises, has_answer
+from tfhpc.lesson.notebooks import assemble
+from tfhpc.sites.trial import trial_copy
+
+EPISODES = lesson.ROOT / "episodes"
+TRAINS_AS_ON_AN_A100 = """
+import runpy, keras
+from slurmfit import devices
+devices.set_precision = lambda name: keras.config.set_dtype_policy("mixed_bfloat16")
+runpy.run_path("train.py", run_name="__main__")
+"""
+SAVES_WHEN_WARNED = """
+import os, signal, sys, time
+if os.getenv("SLURM_RESTART_COUNT"):
+    sys.exit(0)
+signal.signal(signal.SIGUSR1, lambda *_: (time.sleep(1), sys.exit(75)))
+print("ready")
+time.sleep(60)
+sys.exit(1)
+"""
+
+
+def block(episode, holding):
+    text = source.read_text(EPISODES / f"{episode}.md", sites.load())
+    [code] = [code for code in re.findall(r"(?ms)^```.*?\n(.*?)^```", text) if holding in code]
+    return code
+
+
+@pytest.mark.parametrize("episode", ["11-sweeps", "15-your-own-images"])
+def test_a_new_terminal_gets_the_environment(episode, tmp_path):
+    trial_copy(tmp_path / "workbook", sites.load())
+    typed = block(episode, "cd ~/workbook") + "python slurm/sweep.py --check"
+    bare = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+    done = subprocess.run(["bash", "-ec", typed], env=bare, capture_output=True, text=True)
+    assert "is sound" in done.stdout, done.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("order", ["debac", "dbeac"])
+def test_the_ordered_lines_requeue_a_warned_job(order, cluster, workdir):
+    [task] = [e.task for e in exercises(EPISODES / "08-resuming.md") if "relay" in e.label]
+    lines = dict(re.findall(r"\*\*(\w)\.\*\* `(.*)`", task))
+    (workdir / "relay.sbatch").write_text("\n".join(["#!/bin/bash", *map(lines.get, order), ""]))
+    (workdir / "train.py").write_text(SAVES_WHEN_WARNED + "\n")
+    options = ["--output=relay-%j.out", "--open-mode=append", "--time=10"]
+    path = {"PATH": f"{workdir}/.venv/bin:{cluster.env['PATH']}"}
+    job_id = submit(cluster, workdir, *options, "relay.sbatch", env=path)
+    log = workdir / f"relay-{job_id}.out"
+    wait_until(lambda: log.exists() and "ready" in log.read_text(), "the program")
+    cluster.run("scancel", "--batch", "--signal=USR1", job_id)
+    assert finish(cluster, workdir, job_id).returncode == 0
+    assert "Restarts=1" in cluster.run("scontrol", "show", "job", job_id).stdout
+
+
+@pytest.mark.full
+@pytest.mark.tensorflow
+def test_the_lines_for_your_own_model_train_it(tmp_path):
+    around = f"""
+import sys; sys.path.insert(0, {str(lesson.ROOT / "slurm")!r})
+import keras, numpy as np, slurmfit
+x, y = np.ones((64, 2)), np.ones(64)
+def build_and_compile():
+    model = keras.Sequential([keras.layers.Dense(1)])
+    model.compile("adam", "mse")
+    return model
+"""
+    program = around + block("08-resuming", "build_and_compile")
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert (tmp_path / "runs/mine/model.keras").exists()
+
+
+@pytest.mark.full
+@pytest.mark.tensorflow
+def test_every_export_works_with_the_first_jobs_model(tmp_path):
+    """That model's input has Keras's default name, and it computes in mixed precision."""
+    command = [sys.executable, "-c", TRAINS_AS_ON_AN_A100, "--epochs=1", f"--out={tmp_path}"]
+    subprocess.run(command, cwd=lesson.ROOT / "slurm", check=True)
+    cells = source.read_cells(EPISODES / "13-export.md", sites.load())
+    shown = [c for c in cells if c.cell_type == "code" and "remove-cell" not in source.tags(c)]
+    code = "\n".join(cell.source for cell in shown if not has_answer(cell.source))
+    code = re.sub(r"path = .*# or your own.*", f"path = Path('{tmp_path}/model.keras')", code)
+    code += """
+assert trained.layers[1].compute_dtype == "bfloat16" and input_name != "image"
+assert np.allclose(served, reference, rtol=0.01, atol=0.05) and same > 0.98
+assert results["float32"]["agreement"] > 0.995 and results["int8"]["agreement"] > 0.95
+"""
+    kernel.execute(assemble([new_code_cell(code)]), lesson.ROOT / "notebooks")

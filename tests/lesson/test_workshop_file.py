@@ -1,0 +1,161 @@
+"""A workshop file, and the plan and copies that follow from it."""
+
+import datetime
+import json
+import re
+
+import pytest
+
+from tfhpc import lesson, sites
+from tfhpc.cli import main
+from tfhpc.errors import UserError
+from tfhpc.lesson import schedule, source, workshop_file
+from tfhpc.workshop import plan
+from tfhpc.workshop.demand import Class, submissions
+from workshop_fixtures import shown, write_workshop
+
+
+def said(capsys, *command, status=0):
+    assert main(list(map(str, command))) == status
+    output = capsys.readouterr()
+    return " ".join((output.out + output.err).split())
+
+
+@pytest.mark.parametrize("track", lesson.TRACKS)
+def test_a_track_is_a_workshop_file_that_needs_no_caution(track):
+    assert [e.number for e in workshop_file.load(track).episodes] == lesson.TRACKS[track]
+    assert schedule.cautions(track) == []
+
+
+def test_the_two_days_teach_all_but_the_optional_episodes():
+    assert workshop_file.load("two-day").episodes == lesson.episodes()[:15]
+
+
+def test_the_pages_example_is_planned(tmp_path, capsys):
+    (tmp_path / "workshop.toml").write_text(shown("workshop", "toml")[0])
+    (tmp_path / "site.toml").write_text('format = 2\n[gpu]\npartition = "accel"')
+    text = said(capsys, "workshop", "plan", "--workshop", tmp_path / "workshop.toml")
+    for words in (
+        "Episode 03 relies on 02, which is left out",
+        "| 13:45 | 36 | 03 Your first training job",
+        "| 10 | Our storage, explained",
+        "called tf-class for that account on Monday 2027-03-15, 12:30-",
+        "4 GPUs in the partition accel",
+        "help@example.edu",
+    ):
+        assert words in text
+    assert "09 relies on" not in text
+
+
+def test_a_wrong_order_and_a_long_stretch_are_named(tmp_path):
+    assert schedule.cautions(write_workshop(tmp_path, "[2, 1, 5, 3]")) == [
+        "Episode 05 relies on 03, which comes later: submitting a job and reading its log.",
+        "From 09:15, 135 minutes have no break.",
+    ]
+
+
+def test_every_job_is_counted_and_a_plan_that_does_not_fit_is_named(capsys):
+    assert submissions(lesson.episodes()[2]) == {"train": 2}
+    text = said(capsys, "workshop", "plan", "--students=25", "--gpus=4", "--track=one-day")
+    assert "| 03 | train | 2 × 1 | 36 min | in pairs |" in text
+    assert "Episode 03 does not fit: its jobs take 39 minutes, and it lasts 36. Ask for 5 " in text
+    assert "at least 2 on each of 2 nodes" in text
+    assert not plan.misfits(Class(25, 5, "half-day"), sites.load())
+
+
+def test_the_letter_follows_the_sites_smallest_allocation_and_accounts():
+    def letter(site):
+        return " ".join(plan.request(Class(25, 4, "half-day"), site).split())
+
+    assert "400 more cores (16 is the smallest allocation)" in letter(sites.load("snellius"))
+    assert "with 18 cores" in letter(sites.load("snellius"))
+    assert "account class and class-gpu" in letter(sites.load("anvil", account="class"))
+
+
+def test_a_file_as_people_type_it_reads_as_a_clean_one(tmp_path):
+    clean = 'dates = [2027-03-15]\nstart = "09:30"\ncontacts = ["Desk"]\nlearners = ["a", "b"]'
+    expected = workshop_file.load(
+        write_workshop(tmp_path, '["01", "02", "break", "05", "lunch: 45"]', clean)
+    )
+    typed = (
+        'Format = 1\n\nProgramme = [1, "Episode 2", " Break", "", "05-TF-data.md", "Lunch: 45 min"]'
+        '\nDates = "2027-03-15"\nstart = "9:30"\ncontacts = "Desk"\nlearners = "a; b"\n'
+    )
+    expected.path.write_text(typed, encoding="utf-8-sig", newline="\r\n")
+    assert workshop_file.load(expected.path) == expected
+
+
+@pytest.mark.parametrize(
+    ("programme", "more", "says"),
+    [
+        ('["01", "brake"]', "", "Did you mean 'break'"),
+        ('["99"]', "", "'99' is no episode"),
+        ('["01", 1]', "", "01-setup twice"),
+        ('["break"]', "", "needs an episode"),
+        ('["01", "next day"]', "", "something on every day"),
+        ("[01, 02]", "", "episode numbers in straight quotes"),
+        ('["01"]', 'dates = ["15/03/2027"]', "year first"),
+        ('["01"]', "dates = [2027-03-15, 2027-03-16]", "2 dates for a programme of 1 days"),
+        ('["01"]', "date = 2027-03-15", "Did you mean 'dates'"),
+        ('["01"]', 'start = "2 pm"', "such as"),
+        ('["01"]', "gpus = 0", "gpus must be a whole number"),
+        ('["01"]', 'title = "a\\nb"', "one line"),
+    ],
+)
+def test_a_mistake_is_named(programme, more, says, tmp_path):
+    with pytest.raises(UserError, match=re.escape(says)):
+        workshop_file.load(write_workshop(tmp_path, programme, more))
+
+
+def test_a_new_file_plans_as_it_stands_and_with_every_line_uncommented(tmp_path, capsys):
+    path = tmp_path / "ours.toml"
+    said(capsys, "workshop", "new", path, "--track=one-day", "--site=della")
+    assert "14 TensorFlow or PyTorch?" in said(capsys, "workshop", "plan", "--workshop", path)
+    assert "exists" in said(capsys, "workshop", "new", path, status=1)
+    path.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", path.read_text()))
+    assert workshop_file.load(path).class_folder == str(tmp_path / "class")
+    path.write_text(path.read_text().replace("format = 1", "format = 2"))
+    assert "needs a newer tfhpc" in said(capsys, "workshop", "plan", "--workshop", path, status=1)
+
+
+def test_handout_surveys_and_quiz_follow_the_programme(tmp_path):
+    workshop = workshop_file.load(write_workshop(tmp_path, '["09", "05"]'))
+
+    def page(name):
+        return source.read_text(lesson.ROOT / f"instructors/{name}.md", sites.load(), workshop)
+
+    assert re.findall(r"(?m)^## (\d\d)", page("handout")) == ["09", "05", "09", "05"]
+    assert re.findall(r"(?m)^\| (\d+)\. ", page("surveys")) == ["9", "5", "9", "5"]
+    assert re.findall(r"\[(\d\d)\]", page("quiz")) == ["05", "09"]
+
+
+@pytest.mark.tensorflow
+def test_a_copy_has_the_programme_first_and_no_broken_link(tmp_path, capsys):
+    today = datetime.date.today()
+    facts = f'title = "<b>Ours</b>"\nsite = "della"\nreservation = "ours"\ndates = [{today}]'
+    path, copy = write_workshop(tmp_path, '["05", "03"]', facts), tmp_path / "copy"
+    assert "00-welcome.ipynb" in said(capsys, "start", copy, "--workshop", path)
+    names = sorted(notebook.stem for notebook in copy.glob("notebooks/*.ipynb"))
+    assert names == ["00-welcome", "03-first-job", "05-tf-data"]
+    assert len(list(copy.glob("more/*.ipynb"))) == len(lesson.episodes()) - 2
+    assert "<b>" not in (copy / "notebooks/00-welcome.ipynb").read_text()
+    for notebook in copy.glob("[nm]*/**/*.ipynb"):
+        for link in re.findall(r"\]\(([\w./-]+\.(?:ipynb|svg|png))", notebook.read_text()):
+            assert (notebook.parent / link).exists(), f"{notebook}: {link}"
+    script = copy / "slurm/train.sbatch"
+    assert "--reservation=ours" in script.read_text()
+    assert json.loads((copy / ".tfhpc.json").read_text())["site"] == "della"
+
+    script.write_text(script.read_text() + "# mine\n")
+    write_workshop(tmp_path, '["05", "03"]', facts.replace(str(today), "2020-01-01"))
+    said(capsys, "start", copy)
+    assert "--reservation" not in script.read_text() and "# mine" in script.read_text()
+
+    (tmp_path / "workshop.toml").unlink()
+    assert "add --no-workshop" in said(capsys, "start", copy, status=1)
+    said(capsys, "start", copy, "--no-workshop")
+    assert len(list(copy.glob("notebooks/*.ipynb"))) == len(lesson.episodes())
+    assert not list(copy.glob("more/*"))
+    stored = json.loads((copy / ".tfhpc.json").read_text())
+    assert stored.keys() == {"format", "site", "account", "reservation", "files"}
+    assert stored["format"] == 1

@@ -1,0 +1,24 @@
+"""Workshop files, as the instructors' pages show them."""
+
+import re
+
+from tfhpc import lesson
+from tfhpc.lesson.markup import Fence, pieces
+
+
+def shown(page, language):
+    text = (lesson.ROOT / "instructors" / f"{page}.md").read_text()
+    return [p.body for p in pieces(text) if isinstance(p, Fence) and p.argument == language]
+
+
+def write_workshop(folder, programme='["01"]', more=""):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "workshop.toml").write_text(f"format = 1\nprogramme = {programme}\n{more}\n")
+    return str(folder / "workshop.toml")
+
+
+def write_own_episode(folder):
+    text = (lesson.ROOT / "instructors/own-episode.md").read_text()
+    for name, _, content in re.findall(r"(?ms)^`(\S+)`\n\n(`{3,})\w+\n(.*?)^\2$", text):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
