@@ -18,7 +18,7 @@ from tfhpc.explain.table import KINDS, Pattern, entries, regex
 
 each_entry = pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry.name)
 PACKAGES = Path(sysconfig.get_path("purelib"))
-# The sources that are installed here. docs/explain.md says how the others were checked.
+# The sources that are installed here. reference/explain.md says how the others were checked.
 INSTALLED = {
     "TensorFlow": (PACKAGES, "tensorflow/libtensorflow_*.so.2", "tensorflow/python/framework/*.py"),
     "Keras": (PACKAGES, "keras/src/**/*.py"),

@@ -109,7 +109,7 @@ def test_a_comment_silences_one_rule_on_one_line():
 
 def test_every_rule_is_documented():
     rules = {rule for rule, _, _ in ERRORS + ADVICE}
-    assert rules <= set(re.findall(r"`([a-z-]+)`", (lesson.ROOT / "docs/lint.md").read_text()))
+    assert rules <= set(re.findall(r"`([a-z-]+)`", (lesson.ROOT / "reference/lint.md").read_text()))
 
 
 WORDS = sorted({w for case in ERRORS + ADVICE for w in re.split(r"(\s|=)", script(case[2]))})

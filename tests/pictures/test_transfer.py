@@ -143,7 +143,7 @@ def test_the_original_imagenet_head_understands_our_features(tmp_path):
 
 @pytest.mark.full
 def test_resnet50_agrees_with_an_independent_implementation(tmp_path):
-    # Every 300th feature from Transformers; docs/image-folders.md has the method.
+    # Every 300th feature from Transformers; reference/image-folders.md has the method.
     reference = [1.939, 0.756, 0.231, 0.673, 0.0, 0.0, 0.0, 0.036, 0.002, 0.0, 0.0]
     np.testing.assert_allclose(portrait_features("resnet50", tmp_path)[::300], reference, atol=0.01)
 

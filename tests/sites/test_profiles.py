@@ -167,7 +167,7 @@ def test_the_manual_lists_every_key():
 
 
 @pytest.mark.parametrize(
-    "page", ["instructors/adapting.md", "learners/clusters.md", "docs/profiles.md"]
+    "page", ["instructors/adapting.md", "learners/clusters.md", "reference/profiles.md"]
 )
 def test_the_profile_on_a_page_loads(tmp_path, page):
     blocks = re.findall(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

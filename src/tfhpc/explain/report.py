@@ -45,7 +45,7 @@ def describe(case: Case, ask: bool = False) -> str:
 
 
 def as_data(case: Case, ask: bool = False) -> dict[str, Any]:
-    """What `--json` prints for one case. docs/explain.md lists the keys."""
+    """What `--json` prints for one case. reference/explain.md lists the keys."""
     found = case.found
 
     def data(finding: Finding) -> dict[str, Any]:

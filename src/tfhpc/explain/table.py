@@ -1,4 +1,4 @@
-"""The rules, which are data: the TOML files here. docs/explain.md describes them."""
+"""The rules, which are data: the TOML files here. reference/explain.md describes them."""
 
 import re
 from collections.abc import Callable

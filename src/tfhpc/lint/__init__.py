@@ -1,4 +1,4 @@
-"""Finds the faults in a job script, without Slurm. docs/lint.md lists the rules."""
+"""Finds the faults in a job script, without Slurm. reference/lint.md lists the rules."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Finds and reads a site profile. docs/profiles.md describes the keys."""
+"""Finds and reads a site profile. reference/profiles.md describes the keys."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a profile holds, and which of it applies to one job. docs/profiles.md has the keys."""
+"""What a profile holds, and which of it applies to one job. reference/profiles.md has the keys."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -29,7 +29,7 @@ class Entry:
 
 _HEADING = """\
 # Drafted by `tfhpc site detect`. Check each GUESS against the cluster's documentation, then run
-# `tfhpc site check` on this file. docs/profiles.md describes every key.
+# `tfhpc site check` on this file. reference/profiles.md describes every key.
 format = {format}
 source = "tfhpc site detect"
 checked = "{today}"
