@@ -1,10 +1,11 @@
-"""A job script for a program of the user's own, and every shape of it that the site offers."""
+"""The one generator of job scripts, for `tfhpc new` and for the site's job-script tool."""
 
 import shlex
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from tfhpc import sites
+from tfhpc import sites, templates
 from tfhpc.sites.resources import clock
 from tfhpc.sites.settings import at_most
 
@@ -13,36 +14,12 @@ NODES = (1, 2, 4)
 # Where a profile sets no limit, more than this is taken for a slip of the finger.
 _MOST = {"cores": 512, "memory": 2000, "minutes": 100 * 24 * 60}
 _SHORTEST_RESUMING = 5  # minutes, of which the warning takes two
-_RESUMING = """\
-# Two minutes before the time limit, the program is told to save, and the job queues again.
-#SBATCH --signal=B:USR1@120
-#SBATCH --requeue
-#SBATCH --open-mode=append
-"""
-_SCRIPT = """\
-#!/bin/bash -l
-# Submit from your project's top folder:  sbatch my_job.sbatch [MORE ARGUMENTS]
-#SBATCH --job-name=my_job
-#SBATCH --output=%x-%j.out
-{resuming}# --- resources ---
-#SBATCH --nodes={nodes}
-#SBATCH --ntasks-per-node=1
-#SBATCH --cpus-per-task={cores}
-#SBATCH --mem={memory}G
-{gpus}#SBATCH --time={time}
-# --- end of resources ---
-
-set -euo pipefail
-# --- set-up ---
-# --- end of set-up ---
-
-{launcher}python -u PROGRAM "$@"
-"""
+_TEMPLATE = Path(__file__).with_name("job_script.sbatch.in")
 
 
 @dataclass(frozen=True)
 class Choice:
-    """GPUs, cores and gigabytes of memory are for each node."""
+    """What a job asks for. The GPUs, cores and gigabytes of memory are for each node."""
 
     gpus: int
     nodes: int
@@ -52,19 +29,54 @@ class Choice:
     minutes: int
 
 
-def script(site: sites.Site, choice: Choice, program: list[str]) -> str:
-    """`program` is what follows `python`."""
-    generic = _SCRIPT.format(
-        resuming=_RESUMING if choice.resumes else "",
-        nodes=choice.nodes,
-        cores=choice.cores,
-        memory=choice.memory,
-        gpus=f"#SBATCH --gres=gpu:{choice.gpus}\n" if choice.gpus else "",
-        time=clock(choice.minutes),
-        launcher="source slurmfit/launch.sh " if choice.resumes or choice.nodes > 1 else "",
+@dataclass(frozen=True)
+class Job:
+    """How a job is named and started.
+
+    `heading` holds the comment lines at the top of the script. `array` is a value for Slurm's
+    --array. A job that is `in_project` finds its Python through the project's environment.sh.
+    """
+
+    name: str = "my_job"
+    heading: tuple[str, ...] = (
+        "Submit from your project's top folder:  sbatch my_job.sbatch [MORE ARGUMENTS]",
     )
-    before, _, after = sites.fill(generic, site).rpartition("PROGRAM")
-    return before + shlex.join(program) + after
+    array: str = ""
+    in_project: bool = False
+
+
+def script(
+    site: sites.Site, choice: Choice, program: list[str] | str, job: Job | None = None
+) -> str:
+    """Return a job script for this site that runs `python -u PROGRAM`.
+
+    Give the user's own words as a list, and each is quoted. A string is taken as bash.
+    """
+    job = job or Job()
+    settings = site.job(choice.gpus, choice.nodes)
+    # `module` needs a login shell, but on some systems that shell forgets the PATH that the job
+    # was submitted with, which a project's environment.sh looks at.
+    login_shell = bool(settings.setup) or not job.in_project
+    generic = templates.render(
+        _TEMPLATE, job=job, choice=choice, time=clock(choice.minutes), login_shell=login_shell
+    )
+    text = sites.fill(generic, site)
+    if job.in_project:
+        text = _with_project_set_up(text, site, settings)
+    # The program is added last, so that nothing in it can be mistaken for a part of the script.
+    words = program if isinstance(program, str) else shlex.join(program)
+    return f'{text.rstrip()} {words} "$@"\n'
+
+
+def _with_project_set_up(text: str, site: sites.Site, settings: sites.Site) -> str:
+    """Replace the site's set-up lines with a call of environment.sh, which holds them."""
+    in_environment = len(site.job(gpus=1).setup)
+    lines = [
+        '[[ -f environment.sh ]] || { echo "Submit from the project\'s folder."; exit 1; }',
+        "source environment.sh",
+        *settings.setup[in_environment:],  # what only larger jobs need
+    ]
+    return text.replace("\n".join(sites.setup_lines(settings)), "\n".join(lines))
 
 
 def offer(site: sites.Site) -> dict[str, Any]:
