@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from benchmarks import folders
 from benchmarks.pairs import ROOT, NotRun, Settings
-from slurmfit import files, messages
-from tfhpc import programs
-from tfhpc.errors import UserError
+from tfhpc import files, programs
+from tfhpc.errors import UserError, refuse_newer
+from tfhpc.record.benchmarks import report
 from training import job
 
 FORMAT = 1
@@ -50,21 +50,20 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
     return args
 
 
-@job.user_errors()
 def load(path: Path) -> dict[str, Any]:
     """Earlier results, which a run of some keys leaves in place."""
     if not path.exists():
         return {"format": FORMAT}
     try:
         results = json.loads(path.read_bytes())
-        files.require_format(results, FORMAT, path)
+        refuse_newer(path, results["format"], FORMAT)
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{path} does not hold benchmark results. Choose another --out.") from None
     return results
 
 
 def save(path: Path, results: dict[str, Any]) -> None:
-    files.write_text(path, json.dumps(results, indent=2) + "\n")
+    files.write(path, (json.dumps(results, indent=2) + "\n").encode())
 
 
 def measure(key: str, settings: Settings) -> dict[str, Any]:
@@ -73,74 +72,13 @@ def measure(key: str, settings: Settings) -> dict[str, Any]:
         result = pkgutil.resolve_name(f"benchmarks.{pair.module}:{key}")(settings)
     except NotRun as reason:
         result = {"status": "not run", "ratio": None, "reason": str(reason)}
-    aims = {"target": pair.target, "goal": pair.target, "quick": settings.quick}
-    return result | aims | {"programs": programs.checksums(timed_code(pair), ROOT)}
+    checksums = programs.checksums(timed_code(pair), ROOT)
+    return result | {"target": pair.target, "quick": settings.quick, "programs": checksums}
 
 
 def timed_code(pair: Pair) -> set[Path]:
     ours = [ROOT / "benchmarks" / name for name in (f"{pair.module}.py", *pair.programs.split())]
     return {*filter(Path.exists, ours), *programs.behind_result(pair.programs, ROOT)}
-
-
-def verdict(result: dict[str, Any]) -> str:
-    """A target counts as met, or as missed, only if every round says so."""
-    low, high = result["spread"]
-    if result["quick"] or result["ratio"] is None:
-        return "not a measurement" if result["quick"] else result["status"]
-    if len(result["ours"]["runs"]) < 3:
-        return "too few rounds"
-    target = result["target"]
-    return "met" if low >= target else "missed" if high < target else "within the spread"
-
-
-def row(key: str, result: dict[str, Any]) -> list[str]:
-    def side(name: str) -> str:
-        seconds = result[name]["seconds"]
-        if "images" in result:
-            return f"{result['images'] / seconds:,.0f} images/s"
-        return f"{seconds:.1f} s, {result[name]['accuracy']:.1%}"
-
-    if result["status"] == "not run":
-        return [f"`{key}`", f"not run: {result['reason']}", "", f"{result['target']:g}", *[""] * 4]
-    ratio = "none" if result["ratio"] is None else f"**{result['ratio']:.2f}**"
-    figures = [ratio, "{:.2f}-{:.2f}".format(*result["spread"])]
-    sides = [side("baseline"), side("ours")]
-    if "target" not in result:  # a part of another row
-        return [key, *figures, "", "", *sides, ""]
-    return [f"`{key}`", *figures, f"{result['target']:g}", verdict(result), *sides, result["data"]]
-
-
-def rows_of(key: str, result: dict[str, Any]) -> list[list[str]]:
-    return [row(name, part) for name, part in ({key: result} | result.get("parts", {})).items()]
-
-
-def stairs(key: str, result: dict[str, Any]) -> str:
-    rows = []
-    for step in (result["baseline"], *result["between"], result["ours"]):
-        gain = [f"{step['ratio']:.2f}", "{:.2f}-{:.2f}".format(*step["spread"])]
-        accuracy = f"{step['accuracy']:.1%}" if "accuracy" in step else ""
-        rows.append([step["name"], f"{step['seconds']:.1f}", *gain, accuracy])
-    return messages.table([f"`{key}`", "Seconds", "Ratio", "Range", "Accuracy"], rows)
-
-
-def setting(result: dict[str, Any]) -> str:
-    hardware, versions = result["hardware"], result["versions"]
-    processor = ", ".join(hardware["gpus"]) or result["device"]
-    return (
-        f"Measured on {result['date']} on the {processor}, with {hardware['cores']} cores of"
-        f" {hardware['cpu']}; TensorFlow {versions['tensorflow']}, Keras {versions['keras']}."
-    )
-
-
-def table(results: dict[str, Any]) -> str:
-    """Markdown, as docs/benchmarks.md shows it."""
-    known = {key: results[key] for key in PAIRS if key in results}
-    header = ["Key", "Ratio", "Range", "Target", "Verdict", "Baseline", "Ours", "Data"]
-    tables = [messages.table(header, [r for pair in known.items() for r in rows_of(*pair)])]
-    tables += [stairs(key, result) for key, result in known.items() if result.get("between")]
-    notes = [setting(result) for result in known.values()]
-    notes += [f"PyTorch {result['torch']}." for result in known.values() if "torch" in result]
-    return "\n\n".join([*tables, "\n".join(dict.fromkeys(notes))])
 
 
 def machine() -> dict[str, Any]:
@@ -161,7 +99,7 @@ def main(argv: list[str] | None = None) -> None:
         settings = Settings(args.images, rounds, args.quick, about["device"] == "GPU")
         results[key] = measure(key, settings) | about
         save(args.out, results)
-    print(f"\n{table(results)}\n\nWritten to {args.out}")
+    print(f"\n{report(results)}\n\nWritten to {args.out}")
 
 
 if __name__ == "__main__":

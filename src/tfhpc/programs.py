@@ -1,57 +1,63 @@
 """Which of the lesson's files some code depends on, so that its stored output can go stale."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tfhpc import behaviour
 from tfhpc.paths import ROOT
 
 
 def used_by(code: str, root: Path = ROOT) -> set[Path]:
-    """The programs and records that the code names or imports, and what those run or import."""
-    candidates = [
-        *root.glob("slurm/*.*"),
-        *root.glob("slurm/*/*.sh"),
-        *root.glob("recorded/**/*.*"),
-    ]
+    """Return the programs and records that the code names or imports, and what those use."""
     used: set[Path] = set()
-    unread = [(code, True)]
+    unread = [*_named(code, root), *_imported(code, root)]
     while unread:
-        text, runs_files = unread.pop()
-        named = set(re.findall(r"[\w-]+\.\w+", text)) if runs_files else set()
-        found = [path for path in candidates if path.name in named]
-        for path in {*found, *_imported(text, root / "slurm")} - used:
-            used.add(path)
-            if path.suffix in (".py", ".sbatch"):
-                unread.append((path.read_text(encoding="utf-8"), path.suffix == ".sbatch"))
+        path = unread.pop()
+        if path in used:
+            continue
+        used.add(path)
+        if path.suffix == ".py":
+            unread += _imported(behaviour.code(path), root)
+        elif path.suffix == ".sbatch":
+            unread += _named(behaviour.code(path), root)
     return used
 
 
 def behind_result(code: str, root: Path = ROOT) -> set[Path]:
-    """Without slurmfit, which only sets up and saves for the long runs that are recorded."""
+    """Return what a long recorded run depends on.
+
+    slurmfit is left out, because it only sets up and saves for those runs.
+    """
     return {path for path in used_by(code, root) if "slurmfit" not in path.parts}
 
 
 def behind_transcript(recipe: str, root: Path = ROOT) -> set[Path]:
-    """The job scripts that a recipe submits, and the programs beside them."""
+    """Return the job scripts that a recipe submits, and the programs beside them."""
     return {path for path in used_by(recipe, root) if path.parent == root / "slurm"}
 
 
 def checksums(paths: Iterable[Path], root: Path = ROOT) -> dict[str, str]:
-    return {
-        path.relative_to(root).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-        for path in sorted(paths)
-    }
+    """Return the checksum of what each file does, by the file's name in the lesson."""
+    return {path.relative_to(root).as_posix(): behaviour.checksum(path) for path in sorted(paths)}
 
 
 def changed(recorded: dict[str, str], root: Path = ROOT) -> list[str]:
-    present = checksums((root / name for name in recorded if (root / name).is_file()), root)
+    """Return the names of the files that are gone, or that no longer do what was recorded."""
+    paths = [root / name for name in recorded]
+    present = checksums(filter(Path.is_file, paths), root)
     return [name for name, checksum in recorded.items() if present.get(name) != checksum]
 
 
-def _imported(code: str, folder: Path) -> Iterator[Path]:
-    """The files of `folder` that the code imports. A package counts whole."""
+def _named(code: str, root: Path) -> list[Path]:
+    """Return the programs, scripts and records whose file names appear in the code."""
+    names = set(re.findall(r"[\w-]+\.\w+", code))
+    patterns = ("slurm/*.*", "slurm/*/*.sh", "recorded/**/*.*")
+    return [path for pattern in patterns for path in root.glob(pattern) if path.name in names]
+
+
+def _imported(code: str, root: Path) -> Iterator[Path]:
+    """Yield the files of slurm/ that the code imports. A package counts as a whole."""
     for name in re.findall(r"(?m)^ *(?:from|import) (\w+)", code):
-        yield from folder.glob(f"{name}.py")
-        yield from folder.glob(f"{name}/**/*.py")
+        yield from root.glob(f"slurm/{name}.py")
+        yield from root.glob(f"slurm/{name}/**/*.py")

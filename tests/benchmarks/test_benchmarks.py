@@ -9,9 +9,9 @@ from PIL import Image
 
 from benchmarks import compare, folders, pairs
 from benchmarks.pairs import Run, Settings
-from tfhpc import data
+from tfhpc import data, programs
 from tfhpc.errors import UserError
-from tfhpc.lesson import ROOT
+from tfhpc.record import benchmarks
 
 
 @pytest.fixture
@@ -59,13 +59,30 @@ def test_rounds_alternate_and_each_step_is_compared_with_the_baseline():
 )
 def test_a_target_is_met_only_in_every_round(seconds, verdict):
     result = pairs.compare(lambda seed: Run(seconds[seed]), lambda _: Run(1), len(seconds))
-    assert compare.verdict(result | {"target": 10, "quick": False}) == verdict
+    assert benchmarks.verdict(result | {"target": 10, "quick": False}) == verdict
 
 
-def test_the_manual_shows_the_recorded_figures():
-    recorded = json.loads((ROOT / "recorded/results/bench.json").read_text())
+def test_the_record_holds_a_real_measurement_of_every_pair():
+    recorded = json.loads(benchmarks.RECORD.read_text())
     assert recorded.keys() == {"format", *compare.PAIRS}
-    assert compare.table(recorded) in (ROOT / "docs/benchmarks.md").read_text()
+    for key in compare.PAIRS:
+        assert not recorded[key]["quick"]
+        assert any(name.startswith("slurm/") for name in recorded[key]["programs"])
+
+
+def test_a_stale_benchmark_marks_its_own_row_and_no_other(tmp_path):
+    recorded = json.loads(benchmarks.RECORD.read_text())
+    for key in compare.PAIRS:
+        (tmp_path / f"{key}.py").write_text("RATE = 1")
+        recorded[key]["programs"] = programs.checksums([tmp_path / f"{key}.py"], tmp_path)
+
+    (tmp_path / "transfer.py").write_text("RATE = 1  # a new comment")
+    assert "stale" not in benchmarks.report(recorded, tmp_path)
+
+    (tmp_path / "transfer.py").write_text("RATE = 2")
+    report = benchmarks.report(recorded, tmp_path)
+    assert re.findall(r"\| `(\w+)` \(stale\)", report) == ["transfer"]
+    assert "the last change to `transfer.py`" in report
 
 
 @pytest.mark.tensorflow
@@ -150,6 +167,6 @@ def test_each_pair_runs(key, jpegs):
 
     assert result["status"] != "not run", result
     assert result["baseline"]["seconds"] > 0 and result["ours"]["seconds"] > 0
-    assert "not a measurement" in compare.row(key, result)
+    assert benchmarks.verdict(result) == "not a measurement"
     if key == "time_to_accuracy":
         assert min(result[side]["accuracy"] for side in ("baseline", "ours")) > 0.6
