@@ -18,7 +18,8 @@ import pytest
 
 from slurm_fixtures import finish
 from tfhpc import lesson, sites
-from tfhpc.lesson import archive, source
+from tfhpc.book import archive
+from tfhpc.lesson import source
 
 PAGE = lesson.ROOT / "learners/setup.md"
 BORROWING = f"""

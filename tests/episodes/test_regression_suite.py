@@ -13,7 +13,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from tfhpc import lesson, sites
 from tfhpc.book import kernel, outputs
 from tfhpc.lesson.exercises import exercises
-from tfhpc.lesson.notebooks import assemble, learner_notebook, notebook_path
+from tfhpc.lesson.notebooks import assemble, learner_notebook
 
 pytestmark = pytest.mark.tensorflow
 IMITATION = lesson.ROOT / "tests/support/imitated_gpu"
@@ -131,7 +131,7 @@ def test_solution_passes_on_an_imitated_gpu_with_one_thread_and_onednn_off(page,
 def test_untouched_notebook_runs_each_cell_twice_and_says_what_is_left_to_do(page):
     cells = outputs.code_cells(learner_notebook(page, sites.load()))
     notebook = assemble([new_code_cell(cell.source) for cell in cells for _ in range(2)])
-    kernel.execute(notebook, lesson.ROOT / notebook_path(page).parent)
+    kernel.execute(notebook, lesson.ROOT / lesson.notebook_path(page).parent)
     printed = [out.get("text", "") for cell in notebook.cells for out in cell.outputs]
     lines = "\n".join(printed).splitlines()
     left = [line for line in lines if line.startswith(("Still to do: ", "Not yet: "))]

@@ -10,7 +10,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from tfhpc import files
-from tfhpc.lesson import archive
+from tfhpc.lesson import copies
 
 INDEX = "slurm/README"
 _LEXERS = {".py": "python", ".sbatch": "bash", ".sh": "bash", ".def": "bash"}
@@ -24,8 +24,7 @@ def page_of(name: str) -> str:
 class Listings:
     def __init__(self, app: Sphinx) -> None:
         self.root = Path(app.srcdir)
-        self.files = dict(archive.read(self.root, "slurm"))
-        self.files |= archive.read(self.root, "containers")
+        self.files = copies.read("slurm", "containers", root=self.root)
         # A file in a subfolder gets its page when the book shows or names it.
         self.shown_in: dict[str, list[str]] = {
             name: [] for name in self.files if re.fullmatch(r"slurm/\w+\.(sbatch|py|csv)", name)

@@ -1,12 +1,11 @@
 """Reusing the outputs stored in solutions/, and knowing when they are out of date."""
 
-import tempfile
+import json
 from pathlib import Path
+from typing import Any
 
 import nbformat
-from jupyter_cache import get_cache
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_notebook
 
 from tfhpc import programs
 
@@ -19,31 +18,33 @@ def restore(notebook: NotebookNode, solution: Path) -> bool:
     """Copy in the solution's outputs, if its code is the same. Prose and tags may differ."""
     if not solution.exists():
         return False
-    stored = nbformat.read(solution, as_version=4)
-    for cell in stored.cells:
-        cell.metadata = {}
-    wanted = new_notebook(cells=[new_code_cell(cell.source) for cell in code_cells(notebook)])
-    with tempfile.TemporaryDirectory() as folder:
-        cache, bare = get_cache(folder), Path(folder, solution.name)
-        nbformat.write(new_notebook(cells=stored.cells), bare)
-        cache.cache_notebook_file(str(bare), check_validity=False)
-        try:
-            _, merged = cache.merge_match_into_notebook(wanted)
-        except KeyError:
-            return False
-    for cell, executed in zip(code_cells(notebook), merged.cells, strict=True):
-        cell.outputs, cell.execution_count = executed.outputs, executed.execution_count
+    cells = code_cells(notebook)
+    executed = code_cells(nbformat.read(solution, as_version=4))
+    if [cell.source for cell in cells] != [cell.source for cell in executed]:
+        return False
+    for cell, stored in zip(cells, executed, strict=True):
+        cell.outputs = stored.outputs
+        cell.execution_count = stored.execution_count
     return True
 
 
 def seconds(solution: Path) -> list[float]:
-    """How long each code cell took when the solution was executed."""
-    if not solution.exists():
-        return []
-    return nbformat.read(solution, as_version=4).metadata.get("tfhpc", {}).get("seconds", [])
+    """Return how long each code cell took when the solution was executed."""
+    return _our_metadata(solution).get("seconds", [])
+
+
+def stored_inputs(solution: Path) -> dict[str, str]:
+    """Return what `inputs` gave when the solution was executed."""
+    return _our_metadata(solution).get("inputs", {})
 
 
 def inputs(notebook: NotebookNode, root: Path) -> dict[str, str]:
-    """Checksums of the lock, of the programs and records that the code names, and their imports."""
+    """Return checksums of the lock, and of the programs and records that the code uses."""
     code = "\n".join(cell.source for cell in code_cells(notebook))
     return programs.checksums({root / "requirements/lock.txt", *programs.used_by(code, root)}, root)
+
+
+def _our_metadata(solution: Path) -> dict[str, Any]:
+    if not solution.exists():
+        return {}
+    return json.loads(solution.read_bytes())["metadata"].get("tfhpc", {})

@@ -11,9 +11,9 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from tfhpc import lesson, sites
-from tfhpc.book import minutes, outputs
+from tfhpc.book import archive, blocks, minutes, outputs
 from tfhpc.errors import UserError
-from tfhpc.lesson import archive, source
+from tfhpc.lesson import source
 from tfhpc.lesson.edition import edition
 from tfhpc.lesson.exercises import exercises, solution_code
 from tfhpc.lesson.markup import Fence, code_block, rewrite
@@ -41,8 +41,6 @@ def build(
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, edition(workshop, root) as taught:
         book = Path(folder)
-        if workshop:
-            _write(taught / "index.md", "{{ block front-page }}\n")
         stage(site, book, taught, archive.stage(book, root, clone_url, profile), workshop)
         command = [sys.executable, "-c", _JUPYTER_BOOK, "build", "-W", "--keep-going", "-q", folder]
         uncoloured = os.environ | {"NO_COLOR": "1"}
@@ -69,7 +67,7 @@ def stage(
             _write(book / "downloads" / f"{page.stem}.ipynb", to_text(download))
             _write(place.with_suffix(".ipynb"), to_text(_episode_page(page, site)))
         else:
-            text = source.read_text(page, site, workshop).replace(archive.PLACE, offer)
+            text = blocks.page_text(page, site, workshop).replace(archive.PLACE, offer)
             _write(place, _link_episodes(text))
 
 

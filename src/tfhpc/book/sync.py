@@ -15,13 +15,13 @@ from tfhpc.book import kernel, outputs
 from tfhpc.errors import UserError
 from tfhpc.lesson import source
 from tfhpc.lesson.markup import MarkupError
-from tfhpc.lesson.notebooks import learner_notebook, notebook_path, solution_notebook, to_text
+from tfhpc.lesson.notebooks import learner_notebook, solution_notebook, to_text
 
 
 def sync(root: Path, names: list[str], check: bool = False, force: bool = False) -> Iterator[str]:
     """Yield a line for each file that was out of date. With `check`, touch and run nothing."""
     site = sites.load()
-    pages = [*lesson.pages("episodes", root), *lesson.pages("learners", root)]
+    pages = lesson.notebook_pages(root)
     if unknown := [name for name in names if not any(p.stem.startswith(name) for p in pages)]:
         raise UserError(f"_toc.yml lists no page whose name starts with {unknown[0]!r}.")
 
@@ -36,7 +36,7 @@ def sync(root: Path, names: list[str], check: bool = False, force: bool = False)
     for page in pages:
         if names and not page.stem.startswith(tuple(names)):
             continue
-        yield from update(root / notebook_path(page), learner_notebook(page, site))
+        yield from update(root / lesson.notebook_path(page), learner_notebook(page, site))
         if page.parent.name != "episodes":
             continue
         solution, path = solution_notebook(page, site), root / "solutions" / f"{page.stem}.ipynb"

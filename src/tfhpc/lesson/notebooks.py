@@ -14,6 +14,8 @@ from tfhpc.lesson import source
 from tfhpc.lesson.exercises import exercises, has_answer, solution_code, starter_code
 from tfhpc.lesson.markup import code_block, pieces
 from tfhpc.lesson.plain import SOLUTION_END, SOLUTION_START, Plain, details
+from tfhpc.markdown import as_text
+from tfhpc.paths import ROOT
 
 _BELONGS = """\
 > This notebook belongs in the `notebooks/` folder of your copy of the workbook, and runs with the
@@ -61,10 +63,10 @@ def solution_notebook(page: Path, site: sites.Site) -> NotebookNode:
     return assemble(cells)
 
 
-def learner_notebooks(site: sites.Site, root: Path = lesson.ROOT) -> dict[Path, NotebookNode]:
-    """All that belongs in notebooks/, by path from the top folder."""
-    pages = [*lesson.pages("episodes", root), *lesson.pages("learners", root)]
-    return {notebook_path(page): learner_notebook(page, site) for page in pages}
+def learner_notebooks(site: sites.Site, root: Path = ROOT) -> dict[Path, NotebookNode]:
+    """Return all that belongs in notebooks/, by path from the top folder."""
+    pages = lesson.notebook_pages(root)
+    return {lesson.notebook_path(page): learner_notebook(page, site) for page in pages}
 
 
 def with_figures_inside(notebook: NotebookNode, root: Path) -> NotebookNode:
@@ -86,14 +88,13 @@ def downloaded_notebook(page: Path, site: sites.Site) -> NotebookNode:
     return assemble([new_markdown_cell(_BELONGS), *guard, *cells])
 
 
-def notebook_path(page: Path) -> Path:
-    folder = "notebooks/reference" if page.parent.name == "learners" else "notebooks"
-    return Path(folder, f"{page.stem}.ipynb")
-
-
 def assemble(cells: list[NotebookNode]) -> NotebookNode:
+    """Make a notebook that is the same every time that it is made from these cells."""
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"  # nbformat's random ids would change on every sync
+        if cell.cell_type == "markdown":
+            # JupyterLab takes the text between two dollars for a formula, even escaped ones.
+            cell.source = cell.source.replace(as_text("$"), "<span>$</span>")
     metadata = {"kernelspec": source.KERNELSPEC, "language_info": {"name": "python"}}
     return new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
 
@@ -103,14 +104,13 @@ def to_text(notebook: NotebookNode) -> str:
 
 
 def _plain_cells(page: Path, site: sites.Site) -> list[NotebookNode]:
+    """Return a page's cells in plain Markdown. Each end of a solution is a cell of its own."""
     exercises(page, site)  # refuses answers and solutions that are out of place
-    plain, cells = Plain(page, site), []
+    plain = Plain(page, site)
+    cells = []
     for cell in source.read_cells(page, site):
         if cell.cell_type == "code":
-            metadata: dict[str, object] = {"tags": source.tags(cell)} if source.tags(cell) else {}
-            if {"hide-input", "remove-cell"} & set(source.tags(cell)):
-                metadata["jupyter"] = {"source_hidden": True}
-            cells.append(new_code_cell(cell.source, metadata=metadata))
+            cells.append(_code_cell(cell))
             continue
         with source.located(page):
             sections = [plain(section) for section in _sections(cell.source)]
@@ -118,21 +118,38 @@ def _plain_cells(page: Path, site: sites.Site) -> list[NotebookNode]:
             for part in re.split(f"({SOLUTION_START}|{SOLUTION_END})", section):
                 if part.strip():
                     cells.append(new_markdown_cell(part.strip()))
-    further = False
-    for cell in cells:
-        further |= cell.source.startswith(f"## {source.FURTHER}")
-        if further and cell.cell_type == "markdown" and cell.source.startswith("### "):
-            cell.metadata["jp-MarkdownHeadingCollapsed"] = True
+    _fold_further_topics(cells)
     return cells
+
+
+def _code_cell(written: NotebookNode) -> NotebookNode:
+    metadata: dict[str, object] = {}
+    if tags := source.tags(written):
+        metadata["tags"] = tags
+    if "hide-input" in tags or "remove-cell" in tags:
+        metadata["jupyter"] = {"source_hidden": True}
+    return new_code_cell(written.source, metadata=metadata)
+
+
+def _fold_further_topics(cells: list[NotebookNode]) -> None:
+    is_further = False
+    for cell in cells:
+        if cell.cell_type != "markdown":
+            continue
+        if cell.source.startswith(f"## {source.FURTHER}"):
+            is_further = True
+        elif is_further and cell.source.startswith("### "):
+            cell.metadata["jp-MarkdownHeadingCollapsed"] = True
 
 
 def _sections(text: str) -> list[str]:
     """Split prose at its headings, so that JupyterLab can fold and link to each section."""
     sections = [""]
     for piece in pieces(text):
-        first, *rest = (
-            re.split(r"(?m)^(?=###? )", piece) if isinstance(piece, str) else [piece.source]
-        )
-        sections[-1] += first
-        sections += rest
+        if isinstance(piece, str):
+            continued, *new_sections = re.split(r"(?m)^(?=###? )", piece)
+            sections[-1] += continued
+            sections += new_sections
+        else:
+            sections[-1] += piece.source
     return sections

@@ -1,29 +1,20 @@
 """Turning MyST into the plain Markdown that JupyterLab shows without extensions."""
 
 import html
+import posixpath
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from textwrap import dedent
 
-from sphinx.pycode.parser import Parser
-
-from tfhpc import sites
-from tfhpc.lesson import source
+from tfhpc import lesson, sites
+from tfhpc.lesson import includes, source
 from tfhpc.lesson.markup import Fence, MarkupError, code_block, directives, rewrite
 
 # Stand-ins for a solution's two ends, which may lie in different cells.
 SOLUTION_START, SOLUTION_END = "<!-- solution -->", "<!-- /solution -->"
-_INCLUDE_OPTIONS = {
-    "language",
-    "caption",
-    "pyobject",
-    "start-at",
-    "start-after",
-    "end-at",
-    "end-before",
-}
+_GLOSSARY = "../learners/glossary.md"
 _TINTS = {
     "info": "0, 114, 178",
     "keypoints": "0, 158, 115",
@@ -32,9 +23,8 @@ _TINTS = {
 }
 _INLINE = re.compile(
     r"\{(?P<role>[\w:-]+)\}`(?P<content>[^`]+)`"
-    r"|(?P<ticks>`+).+?(?P=ticks)"  # inline code, matched so that nothing inside it is
-    r"|\[(?P<online>[^][]+)\]\(\.\./(?:tools/[\w-]+|slurm/README)\.md[#\w-]*\)"
-    r"|\]\((?P<page>[\w./-]+\.md)(?P<anchor>#[\w-]+)?\)"
+    r"|\[(?P<words>[^][]+)\]\((?P<linked>[\w./-]+\.\w+)(?P<anchor>#[\w-]+)?\)"
+    r"|(?P<ticks>`+).+?(?P=ticks)"  # inline code, matched so that nothing inside it is changed
     r"|^\((?P<target>[\w-]+)\)=$",
     re.MULTILINE | re.DOTALL,
 )
@@ -42,7 +32,7 @@ _INLINE = re.compile(
 
 @dataclass
 class Plain:
-    """Renders pieces of one page. Pages of learners/ become notebooks/reference/."""
+    """Turns the pieces of one page into Markdown for that page's notebook."""
 
     page: Path
     site: sites.Site
@@ -71,10 +61,9 @@ class Plain:
             case "solution-end":
                 return SOLUTION_END
             case "figure":
-                self._existing(fence.argument)
                 alt = re.sub(r"([\[\]])", r"\\\1", fence.options.get("alt", ""))
                 caption = self(fence.body).strip()
-                return f"![{alt}]({self._top}{fence.argument})\n\n**Figure.** {caption}"
+                return f"![{alt}]({self._address(fence.argument)})\n\n**Figure.** {caption}"
             case "playground":
                 body = f"{self(fence.body).strip()} Its sliders are on this episode's web page."
                 return _box("info", "A figure to play with", body)
@@ -88,43 +77,17 @@ class Plain:
         raise MarkupError(f"unknown directive {{{fence.name}}}", f"{{{fence.name}}}")
 
     def _include(self, fence: Fence) -> str:
-        path, options = self._existing(fence.argument), fence.options
-        if unknown := sorted(options.keys() - _INCLUDE_OPTIONS):
-            raise MarkupError(f"unknown option :{unknown[0]}:", f":{unknown[0]}:")
-        text = path.read_text(encoding="utf-8")
-        lines = (sites.fill(text, self.site) if path.suffix == ".sbatch" else text).splitlines()
-
-        def position(option: str, first: int = 0) -> int:
-            for number in range(first, len(lines)):
-                if options[option] in lines[number]:
-                    return number
-            raise MarkupError(f"{path.name} has no {options[option]!r}", options[option])
-
-        if name := options.get("pyobject"):
-            parser = Parser(text)
-            parser.parse()
-            if name not in parser.definitions:
-                raise MarkupError(f"{path.name} does not define {name}", f":pyobject: {name}")
-            _, first, last = parser.definitions[name]
-            lines = lines[first - 1 : last]
-        if "start-at" in options:
-            lines = lines[position("start-at") :]
-        if "start-after" in options:
-            lines = lines[position("start-after") + 1 :]
-        if "end-at" in options:
-            lines = lines[: position("end-at") + 1]
-        if "end-before" in options:
-            lines = lines[: position("end-before", first=1)]
-        caption = f"**{self(options['caption'])}**\n\n" if "caption" in options else ""
-        return caption + code_block("\n".join(lines), options.get("language", "text"))
+        code = includes.excerpt(self._existing(fence.argument), fence.options, self.site)
+        block = code_block(code, fence.options.get("language", "text"))
+        if caption := fence.options.get("caption"):
+            return f"**{self(caption)}**\n\n{block}"
+        return block
 
     def _inline(self, match: re.Match[str]) -> str:
         if match["role"]:
             return self._role(match["role"], " ".join(match["content"].split()), match[0])
-        if match["online"]:  # a page that has no notebook
-            return f"{match['online']} (on this workbook's web site)"
-        if match["page"]:
-            return f"]({self._link(self._existing(match['page']), match['anchor'] or '')})"
+        if match["linked"]:
+            return self._link(match["words"], match["linked"], match["anchor"] or "")
         if match["target"]:
             return f'<a id="{match["target"]}"></a>\n'
         return match[0]
@@ -136,7 +99,7 @@ class Plain:
             if target.lower() not in self._terms:
                 raise MarkupError(f"{target!r} is not in the glossary", written)
             anchor = self._terms[target.lower()].replace(" ", "-")
-            return f"[{text}]({self._link(self._glossary)}#{anchor})"
+            return f"[{text}]({self._address(_GLOSSARY)}#{anchor})"
         if role == "ref":
             for fence in directives(self.page.read_text(encoding="utf-8")):
                 if fence.options.get("label") == target:
@@ -144,16 +107,31 @@ class Plain:
             raise MarkupError(f"this page has no exercise labelled {target}", written)
         raise MarkupError(f"unknown role {{{role}}}", written)
 
-    def _link(self, page: Path, anchor: str = "") -> str:
-        folder = {"episodes": "", "learners": "reference/"}.get(page.parent.name)
-        if folder is None:
-            raise MarkupError(f"a learner's copy has no {page.name} to link to", page.name)
-        # The site's anchors are lower-case slugs, while JupyterLab's keep the heading as written.
-        text = source.read_text(page, self.site) if anchor else ""  # with its generated headings
-        for heading in re.findall(r"^#+ (.*)", text, re.MULTILINE):
-            if anchor == "#" + re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"):
-                anchor = "#" + re.sub("[`*]", "", heading).replace(" ", "-")
-        return f"{self._top}{folder}{page.stem}.ipynb{anchor}"
+    def _link(self, words: str, linked: str, anchor: str) -> str:
+        path = self._existing(linked)
+        if path.suffix == ".md" and not lesson.has_notebook(path):
+            return f"{words} (on this workbook's web site)"
+        if path.suffix == ".md" and anchor:
+            anchor = self._notebook_anchor(path, anchor)
+        return f"[{words}]({self._address(linked)}{anchor})"
+
+    def _notebook_anchor(self, page: Path, anchor: str) -> str:
+        """Translate the site's anchor, a lower-case slug, to JupyterLab's, which keeps the case."""
+        for heading in re.findall(r"^#+ (.*)", source.read_text(page, self.site), re.MULTILINE):
+            slug = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            if anchor == f"#{slug}":
+                return "#" + re.sub("[`*]", "", heading).replace(" ", "-")
+        return anchor
+
+    def _address(self, linked: str) -> str:
+        """Return the way from this page's notebook to a file, or to another page's notebook."""
+        path = self._existing(linked)
+        if path.suffix == ".md":
+            in_copy = lesson.notebook_path(path).as_posix()
+        else:
+            in_copy = posixpath.normpath(f"{self.page.parent.name}/{linked}")
+        here = lesson.notebook_path(self.page).parent.as_posix()
+        return posixpath.relpath(f"/{in_copy}", f"/{here}")
 
     def _existing(self, relative: str) -> Path:
         path = (self.page.parent / relative).resolve()
@@ -161,18 +139,11 @@ class Plain:
             raise MarkupError(f"{relative} does not exist", relative)
         return path
 
-    @property
-    def _top(self) -> str:
-        """The way from this page's notebook to notebooks/."""
-        return "../" if self.page.parent.name == "learners" else ""
-
-    @property
-    def _glossary(self) -> Path:
-        return self.page.parents[1] / "learners" / "glossary.md"
-
     @cached_property
     def _terms(self) -> dict[str, str]:
-        body = next(directives(self._glossary.read_text(encoding="utf-8"))).body
+        """Map each term of the glossary from lower case to its own spelling."""
+        glossary = self._existing(_GLOSSARY).read_text(encoding="utf-8")
+        body = next(directives(glossary)).body
         return {term.lower(): term for term in re.findall(r"^\S.*", body, re.MULTILINE)}
 
 

@@ -1,47 +1,56 @@
-"""Reading a written page, with a site's values filled in."""
+"""Reading a written page, and filling in what stands between {{ and }}."""
 
-import importlib
-import importlib.util
-import inspect
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import jinja2
 from jupytext.myst import myst_to_notebook
 from nbformat import NotebookNode
 
-from tfhpc import sites
+from tfhpc import sites, templates
 from tfhpc.errors import UserError
+from tfhpc.lesson.blocks import BLOCKS, Block
 from tfhpc.lesson.markup import MarkupError
-from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.paths import ROOT
 
 KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
 FURTHER = "Going further"  # the heading at which an episode's core ends
 
+# A page is not a template as a whole, because the code that it shows may hold braces of its own.
+_PLACEHOLDER = re.compile(
+    r"\{\{ *site\.(?P<site_value>\w+) *\}\}"
+    r"|^\{\{ *block (?P<block>[\w-]+) *\}\}$"
+    r"|\{\{ *record\(.*?\}\}",
+    re.MULTILINE,
+)
 
-def read_text(page: Path, site: sites.Site, workshop: Workshop | None = None) -> str:
-    def value(match: re.Match[str]) -> str:
-        values = sites.prose(site)
-        if match[1] not in values:
-            raise MarkupError(f"unknown site value. Use one of: {', '.join(values)}", match[0])
-        in_table = match.string[match.string.rfind("\n", 0, match.start()) + 1] == "|"
-        return values[match[1]].replace("|", "\\|") if in_table else values[match[1]]
 
-    def block(match: re.Match[str]) -> str:
-        module = f"tfhpc.book.blocks.{match[1].replace('-', '_')}"
-        if not importlib.util.find_spec(module):
-            raise MarkupError(f"unknown block {match[1]!r}", match[0])
-        render = importlib.import_module(module).render
-        follows_workshop = "workshop" in inspect.signature(render).parameters
-        return render(site, workshop) if follows_workshop else render(site)
+def read_text(page: Path, site: sites.Site, blocks: Mapping[str, Block] = BLOCKS) -> str:
+    """Return a page's MyST, with the site's values, its blocks and its recorded figures."""
+    site_values = cache(lambda: sites.prose(site))
 
+    def fill_in(placeholder: re.Match[str]) -> str:
+        if placeholder["site_value"]:
+            return _site_value(placeholder, site_values())
+        if name := placeholder["block"]:
+            if name not in blocks:
+                message = f"unknown block {name!r}. This page can use: {', '.join(blocks)}"
+                raise MarkupError(message, placeholder[0])
+            return blocks[name](site)
+        return _recorded_figure(placeholder[0])
+
+    # One pass, so that what is filled in is never read as a placeholder itself.
     with located(page):
-        text = re.sub(r"\{\{ *site\.(\w+) *\}\}", value, page.read_text(encoding="utf-8"))
-        return re.sub(r"^\{\{ *block ([\w-]+) *\}\}$", block, text, flags=re.MULTILINE)
+        return _PLACEHOLDER.sub(fill_in, page.read_text(encoding="utf-8"))
 
 
 def read_cells(page: Path, site: sites.Site) -> list[NotebookNode]:
+    """Return a page as cells of MyST and cells of code."""
     return myst_to_notebook(read_text(page, site)).cells
 
 
@@ -56,5 +65,28 @@ def located(page: Path) -> Iterator[None]:
         yield
     except MarkupError as error:
         text = page.read_text(encoding="utf-8")
-        line = text.count("\n", 0, max(text.find(error.text), 0)) + 1
+        position = max(text.find(error.text), 0)
+        line = text.count("\n", 0, position) + 1
         raise UserError(f"{page}:{line}: {error}") from error
+
+
+def _site_value(placeholder: re.Match[str], values: dict[str, str]) -> str:
+    name = placeholder["site_value"]
+    if name not in values:
+        raise MarkupError(f"unknown site value. Use one of: {', '.join(values)}", placeholder[0])
+    line_so_far = placeholder.string[: placeholder.start()].rpartition("\n")[2]
+    if line_so_far.startswith("|"):  # in a table, where a bar would end the cell
+        return values[name].replace("|", "\\|")
+    return values[name]
+
+
+def _recorded_figure(expression: str) -> str:
+    """Evaluate a Jinja expression such as {{ record("recorded/x.json").seconds | round(1) }}."""
+
+    def record(path: str) -> Any:
+        return json.loads((ROOT / path).read_bytes())
+
+    try:
+        return templates.render(expression, record=record)
+    except (jinja2.TemplateError, OSError, TypeError, ValueError) as error:
+        raise MarkupError(f"cannot work out {expression}: {error}", expression) from error

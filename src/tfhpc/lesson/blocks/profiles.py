@@ -1,8 +1,8 @@
 """What each shipped profile says about its cluster."""
 
 from tfhpc import sites
-from tfhpc.markdown import table
-from tfhpc.sites.wording import as_text, without_html
+from tfhpc.markdown import as_text, table
+from tfhpc.sites.wording import without_html
 
 
 def render(site: sites.Site) -> str:

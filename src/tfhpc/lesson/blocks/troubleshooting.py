@@ -2,9 +2,9 @@
 
 from itertools import groupby
 
-from tfhpc import lesson
 from tfhpc.explain.table import Entry, entries
 from tfhpc.lesson.markup import code_block
+from tfhpc.paths import ROOT
 from tfhpc.sites import Site
 
 
@@ -36,5 +36,5 @@ def _source(entry: Entry) -> str:
 
 def _link(entry: Entry) -> str:
     page = f"{entry.page}.md"
-    lines = (lesson.ROOT / page).read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / page).read_text(encoding="utf-8").splitlines()
     return f"[{next(line[2:] for line in lines if line.startswith('# '))}](../{page})"
