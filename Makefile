@@ -1,22 +1,28 @@
 # Each target does its own set-up. Choose the interpreter with: make PYTHON=python3.12 book
 PYTHON ?= $(shell sh scripts/find_python.sh)
 BIN := .venv/bin
+BOOK_READY := .venv/.book-ready
 READY := .venv/.ready
 TORCH := .venv-torch/.ready
 OLDEST := .venv-oldest/.ready
 NODE := $(if $(shell command -v npm),.venv/node_modules/.ready)
 PYTEST := $(BIN)/python -m pytest $(PYTEST_ARGS)
+# Many tests only wait for Slurm. One file's tests, or one notebook's cells, stay in one worker.
+WORKERS ?= 3
+SIDE_BY_SIDE := --numprocesses=$(WORKERS) --dist=loadfile
 
 SLOW := test-slow-notebooks test-slow-jobs test-slow-rest test-debian13 test-centres
 NOTEBOOK_TESTS := tests/episodes/test_regression_suite.py
 
-.PHONY: book test test-full $(SLOW) quick lint types-js lab bench weights torch oldest lock
+.PHONY: book install test test-full $(SLOW) quick lint types-js lab bench weights torch oldest lock
 
-book: $(READY)  ## the site, in _build/html
+book: $(BOOK_READY)  ## the site, in _build/html
 	$(BIN)/tfhpc build $(if $(SITE),--site '$(SITE)')
 
+install: $(READY)  ## every package of the workbook, in .venv
+
 test: lint weights torch $(NODE)  ## every test but the slow ones, nbval included
-	$(PYTEST) --nbval -m "not full" tests solutions
+	$(PYTEST) $(SIDE_BY_SIDE) --nbval -m "not full" tests solutions
 
 test-full: test $(SLOW)  ## also the slow ones; the parts can run side by side, with -j
 
@@ -38,12 +44,13 @@ test-centres: weights  ## every solution on a centre's own TensorFlow: the oldes
 	scripts/as_at_a_centre.sh 3.13 tensorflow-cpu $(PYTEST_ARGS)
 
 quick: lint  ## the tests that start no TensorFlow
-	$(PYTEST) -q -m "not (tensorflow or slurm or full)" tests
+	$(PYTEST) $(SIDE_BY_SIDE) -q -m "not (tensorflow or slurm or full)" tests
 
 lint: $(READY) types-js
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 types-js: $(NODE)
 	$(if $(NODE),.venv/node_modules/.bin/tsc)
@@ -67,12 +74,23 @@ torch: $(TORCH)
 
 oldest: $(OLDEST)
 
-$(READY): requirements/lock.txt pyproject.toml
+# Only what the site needs, which takes a fraction of the time.
+$(BOOK_READY): requirements/book.txt pyproject.toml
 	@sh scripts/find_python.sh '$(PYTHON)' >/dev/null
 	test -x $(BIN)/pip || '$(PYTHON)' -m venv --clear .venv
-	$(BIN)/pip install --quiet --no-deps -r requirements/lock.txt
+	$(call install_locked,requirements/book.txt)
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
+
+$(READY): requirements/lock.txt $(BOOK_READY)
+	$(call install_locked,requirements/lock.txt)
+	touch $@
+
+# pip compiles on one core, and compileall on all. Some packages hold files that do not compile.
+define install_locked
+	$(BIN)/pip install --quiet --no-deps --no-compile -r $(1)
+	@$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
+endef
 
 # PyTorch lives apart, because its CUDA libraries would replace TensorFlow's.
 $(TORCH): requirements/torch.txt | $(READY)
@@ -94,6 +112,8 @@ $(OLDEST): requirements/oldest.txt | $(READY)
 lock:  ## needs uv
 	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --universal \
 	  pyproject.toml --extra dev -c requirements/constraints.txt -o requirements/lock.txt
+	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --universal \
+	  requirements/book.in -c requirements/lock.txt -o requirements/book.txt
 	uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
 	  --python-platform x86_64-manylinux_2_28 pyproject.toml --extra cuda -c requirements/lock.txt \
 	  | grep '^nvidia-.*-cu12==' >requirements/cuda.txt

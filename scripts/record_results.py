@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from tfhpc import programs
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 
 COMMANDS = {
     "frameworks": "slurm/frameworks.py",

@@ -2,12 +2,12 @@
 
 import sys
 
-from tfhpc import lesson
+from tfhpc.paths import ROOT
 from training import job
 
 
 def main() -> None:
-    sys.path.append(str(lesson.ROOT))
+    sys.path.append(str(ROOT))
     from benchmarks import compare
 
     options = sys.argv[1:]

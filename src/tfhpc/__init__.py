@@ -2,16 +2,19 @@
 
 import sys
 
-from tfhpc.checks import check
+from tfhpc.paths import IS_LIGHT
 
 if sys.version_info < (3, 11):
     import tomli
 
     sys.modules["tomllib"] = tomli
 
-if "IPython" in sys.modules:
-    from tfhpc import optional
+if not IS_LIGHT:
+    from tfhpc.checks import check
 
-    optional.watch(sys.modules["IPython"].get_ipython())
+    if "IPython" in sys.modules:
+        from tfhpc import optional
 
-__all__ = ["check"]
+        optional.watch(sys.modules["IPython"].get_ipython())
+
+    __all__ = ["check"]

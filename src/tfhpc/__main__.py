@@ -1,5 +1,5 @@
 """`python -m tfhpc`, for shells where the command is not on PATH."""
 
-from tfhpc.light import main
+from tfhpc.cli import main
 
 raise SystemExit(main())

@@ -4,7 +4,9 @@ import argparse
 import importlib
 import sys
 
+from tfhpc import installation
 from tfhpc.errors import UserError
+from tfhpc.paths import IS_LIGHT
 
 COMMANDS = {
     "start": "make or update your own copy of the notebooks and job scripts",
@@ -22,26 +24,57 @@ COMMANDS = {
     "sync": "regenerate notebooks/ and solutions/ from episodes/",
     "record": "record the scheduler transcripts that the book shows",
 }
+LIGHT_COMMANDS = ("lint", "measure", "explain")
+# These start notebooks or jobs, or prepare them, so a missing package would show only later.
+_LEAD_TO_TRAINING = ("start", "doctor", "new", "ondemand", "sync", "record")
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run one command, and turn a user's mistake into one message and an exit status."""
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="tfhpc", description="The TensorFlow on HPC workbook.")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary)
-        if argv[:1] == [name]:
-            module = importlib.import_module(f"tfhpc.commands.{name}")
-            module.add_arguments(subparser)
-            subparser.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
     try:
-        return args.run(args)
+        return _run(argv)
     except BrokenPipeError:  # as in `tfhpc explain LOG | head`
         return 1
     except (UserError, OSError) as error:
-        print(f"tfhpc: {error}", file=sys.stderr)
+        _say(str(error))
+        return 1
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        _say(f"this command needs the package {package}. {installation.how_to_complete()}")
         return 1
     except KeyboardInterrupt:
-        print("tfhpc: interrupted", file=sys.stderr)
+        _say("interrupted")
         return 130
+
+
+def _run(argv: list[str]) -> int:
+    chosen = argv[0] if argv else ""
+    if IS_LIGHT and chosen in COMMANDS and chosen not in LIGHT_COMMANDS:
+        raise UserError(
+            f"this light install has only lint, measure and explain. `tfhpc {chosen}` needs the "
+            f"whole workbook. {installation.how_to_complete()}"
+        )
+    args = _parser(chosen).parse_args(argv)
+    if chosen in _LEAD_TO_TRAINING and not installation.has_tensorflow():
+        _say(
+            "TensorFlow is not installed here, so notebooks and jobs cannot run yet. "
+            + installation.how_to_complete()
+        )
+    return args.run(args)
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tfhpc", description="The TensorFlow on HPC workbook.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in LIGHT_COMMANDS if IS_LIGHT else COMMANDS:
+        subparser = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
+        if name == chosen:
+            module = importlib.import_module(f"tfhpc.commands.{name}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    return parser
+
+
+def _say(message: str) -> None:
+    print(f"tfhpc: {message}", file=sys.stderr)

@@ -9,7 +9,7 @@ import pytest
 
 from tfhpc import scheduler, sites
 from tfhpc.cluster import obstacle, running
-from tfhpc.sites.trial import trial_copy
+from tfhpc.lesson.copies import trial_copy
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ import json
 import os
 from pathlib import Path
 
-from tfhpc import cluster, lesson, programs, sites
+from tfhpc import cluster, programs, sites
 from tfhpc.errors import UserError
+from tfhpc.paths import IS_CHECKOUT, ROOT
 from tfhpc.record.recipe import needs_database, needs_practice
 from tfhpc.record.transcript import record
 
-RECORDED = lesson.ROOT / "recorded"
+RECORDED = ROOT / "recorded"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not lesson.IS_CHECKOUT or not os.access(RECORDED, os.W_OK):
+    if not IS_CHECKOUT or not os.access(RECORDED, os.W_OK):
         raise UserError(f"Transcripts go into {RECORDED}. Run this from a clone of your own.")
     recipes = {path.stem: path for path in sorted(RECORDED.glob("recipes/*.sh"))}
     names = [Path(name).stem for name in args.names] or list(recipes)
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Recording {name} ...", flush=True)
         try:
             if args.site:  # compute nodes do not see this machine's /tmp
-                text = record(recipes[name], site, dict(os.environ), parent=lesson.ROOT)
+                text = record(recipes[name], site, dict(os.environ), parent=ROOT)
             else:
                 accounting = needs_database(recipes[name])
                 with cluster.running(site, ["FirstJobId=1001"], accounting) as practice:

@@ -15,7 +15,7 @@ from tfhpc import hardware, scheduler, sites
 from tfhpc.errors import UserError
 from tfhpc.paths import ROOT
 from tfhpc.record import recipe
-from tfhpc.sites.trial import trial_copy
+from tfhpc.lesson.copies import trial_copy
 
 _COPY = "/home/you/workbook"
 
