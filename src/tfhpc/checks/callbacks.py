@@ -9,7 +9,6 @@ import keras
 import numpy as np
 
 from tfhpc.checks import NotYet, ToDo, attempted, require
-from tfhpc.checks.questions import as_check
 
 # Validation losses and accuracies. The first run's best epochs differ, to tell the monitors apart.
 # The second run's are the same, so that no other patience makes up for the wrong monitor in both.
@@ -149,8 +148,3 @@ def check_deadline(deadline: Callable[..., keras.callbacks.Callback]) -> None:
             f"with 100 s and epochs of {', '.join(map(str, lengths))}, {lengths[-1]}... s it ran "
             f"{ran}, not {fit}. Expect the next epoch to be as long as the last one.",
         )
-
-
-# Released as functions. A new question needs no line here.
-check_patience = as_check("patience")
-check_monitor_failed = as_check("monitor-failed")

@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 
 
 def check_missing_gradient(slope_gradient: Callable[..., Any]) -> None:
@@ -75,8 +74,3 @@ def check_pull_back(anchored_loss: Callable[..., Any]) -> None:
         "the value is right, but a term has no gradient, so it would not affect training."
         " Use model.trainable_variables and tf operations, with no NumPy.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_count_traces = as_check("count-traces")
-check_least_code = as_check("least-code")

@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from tfhpc import data
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 
 _UNTRACEABLE = "this cannot be traced, so it cannot be exported."
 _TRACING_SLIPS = {  # words of the error, and the mistake that they show
@@ -126,8 +125,3 @@ def check_calibrate(calibration_images: Callable[[np.ndarray], Any]) -> None:
         different >= 0.9 * len(chosen),
         f"only {different} of these images are different. Repeats show the converter nothing.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_pick_a_format = as_check("pick-a-format")
-check_ship_it = as_check("ship-it")

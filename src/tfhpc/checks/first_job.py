@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 from tfhpc.lint import Finding, lint, options
 from tfhpc.lint.job import Job
 
@@ -94,7 +93,3 @@ def check_gpu_gain(speed_up: Callable[[float, float, float], float]) -> None:
         case = f"speed_up({fixed}, {arithmetic}, {factor})"
         wanted = f"It should divide {before:g} s by {after:g} s. Check the brackets too."
         raise NotYet(hint or f"{case} gives {float(given):.3g}. {wanted}")
-
-
-# Released as functions. A new question needs no line here.
-check_killed_job = as_check("killed-job")

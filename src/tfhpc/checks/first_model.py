@@ -7,7 +7,6 @@ import keras
 import numpy as np
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 
 # Keras's own words for these slips point away from the fix.
 _WIRING_HINTS = {
@@ -150,7 +149,3 @@ def check_class_recall(recall: Callable[[np.ndarray], Any]) -> None:
         np.allclose(answer, expected, atol=0.006),  # rounding to two places is fine
         "divide each class's correct predictions (the diagonal) by the total of its own row.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_read_curves = as_check("read-curves")

@@ -7,7 +7,6 @@ import keras
 import numpy as np
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check, load
 
 
 def check_port_weights(to_torch: Callable[[np.ndarray], Any]) -> None:
@@ -62,28 +61,3 @@ def check_any_backend(loss: Callable[[Any, Any], Any]) -> None:
         np.allclose(values, [5, 2, 0], atol=1e-3),
         "it is portable, but its values have changed. Square, take the mean, then the root.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_ported_loss = as_check("ported-loss")
-check_four_projects = as_check("four-projects")
-check_your_project = as_check("your-project")
-
-# Released too, and now read from the question. No check uses them.
-_PARTS = load()["four-projects"].parts
-_REASONS = {
-    part.key: {reason: says.partition(": ")[2] for reason, says in part.wrong.items()}
-    for part in _PARTS[1::2]
-}
-CHART, FRAMEWORKS = tuple(_PARTS[1].options[:3]), tuple(_PARTS[0].options)
-OTHER_NAMES = _PARTS[0].aliases
-WEAK_REASONS = {reason: says for reason, says in _REASONS["A"].items() if reason not in CHART}
-PROJECTS = {
-    framework.key: (
-        framework.right,
-        next(iter(framework.wrong.values())).partition(", ")[2],
-        reason.right,
-        {other: says for other, says in _REASONS[reason.key].items() if other in CHART},
-    )
-    for framework, reason in zip(_PARTS[::2], _PARTS[1::2], strict=True)
-}

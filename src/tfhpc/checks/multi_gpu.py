@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from tfhpc.checks import attempted, require
-from tfhpc.checks.questions import as_check
 
 
 def check_all_reduce(all_reduce: Callable[..., Any]) -> None:
@@ -108,7 +107,3 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     result = function(*arguments)
     attempted(result)
     return result
-
-
-# Released as functions. A new question needs no line here.
-check_gpu_count = as_check("gpu-count")

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from tfhpc.checks import attempted, require
 from tfhpc.checks._new_process import repeats
-from tfhpc.checks.questions import as_check
 
 
 def check_split_by_group(split_files: Callable) -> None:
@@ -70,7 +69,3 @@ def check_second_opinion(doubtful_files: Callable) -> None:
         sorted(doubtful_files(tied, 0.7)) == sorted(confidences),
         "two files can have the same confidence. Keep them both.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_judge_the_run = as_check("judge-the-run")

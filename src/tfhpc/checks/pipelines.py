@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 
 
 def as_dataset(result: Any) -> tf.data.Dataset:
@@ -126,8 +125,3 @@ def check_read_shards(mixed_records: Callable[..., Any]) -> None:
         any(order != shards[0] for order in shards),
         "every epoch visits the shards in the same order. Shuffle the names before interleave.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_buffer_size = as_check("buffer-size")
-check_buffer_memory = as_check("buffer-memory")

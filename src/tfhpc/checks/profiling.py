@@ -7,7 +7,6 @@ import numpy as np
 
 from tfhpc.checks import attempted, require
 from tfhpc.checks.pipelines import require_new_batches, two_epochs
-from tfhpc.checks.questions import as_check
 
 
 def check_fix_the_input(better_pipeline: Callable[..., Any]) -> None:
@@ -61,8 +60,3 @@ def check_rate_schedule(schedule: Callable[..., Any]) -> None:
             "the rate peaks too early. The warm-up should take a tenth of all the steps.",
         )
         require(end < 0.005, "the rate has not reached zero at the end. Decay follows the warm-up.")
-
-
-# Released as functions. A new question needs no line here.
-check_faster_gpu = as_check("faster-gpu")
-check_next_request = as_check("next-request")

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 
 
 def check_seed_everything(start_run: Callable[[int], Any]) -> None:
@@ -104,7 +103,3 @@ def check_tpu_multiply(tpu_matmul: Callable[..., Any]) -> None:
         np.allclose(result, right, atol=1e-4),
         "round both inputs to bfloat16, and nothing else. Then multiply them with @.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_moved_run = as_check("moved-run")

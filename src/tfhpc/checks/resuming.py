@@ -11,7 +11,6 @@ import numpy as np
 
 from tfhpc.checks import NotYet, ToDo, attempted, require
 from tfhpc.checks._new_process import repeats
-from tfhpc.checks.questions import as_check
 
 
 class _Killed(BaseException):
@@ -117,8 +116,3 @@ class _WatchedModel:
         if self.killed:
             raise _Killed
         target.write_bytes(self.content)
-
-
-# Released as functions. A new question needs no line here.
-check_warning_time = as_check("warning-time")
-check_signal_failed = as_check("signal-failed")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.checks.questions import as_check
 
 _FORCE_GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
 
@@ -89,9 +88,3 @@ def check_memory_growth(start_up: Callable[[Any], Any]) -> None:
             "with two GPUs, only one gets memory growth. Set it for each, and return after that.",
         )
         require(weights == "weights", "return the weights that tf.zeros(10) makes.")
-
-
-# Released as functions. A new question needs no line here.
-check_where_to_run = as_check("where-to-run")
-check_missing_gpu = as_check("missing-gpu")
-check_no_gpu = as_check("no-gpu")

@@ -6,7 +6,6 @@ from typing import Any
 
 from tfhpc.checks import attempted, require
 from tfhpc.checks._new_process import repeats
-from tfhpc.checks.questions import as_check
 
 
 def check_make_grid(grid: Callable[[list[float], list[int]], Any]) -> None:
@@ -82,8 +81,3 @@ def check_pick_winner(winner: Callable[[list[dict[str, Any]]], str]) -> None:
         require(picked != "most seeds", "the setting with most runs won. Take the highest mean.")
         require(picked != "worst", "the worst setting won. Compare means, and take the highest.")
         require(picked == "steady", "return the `setting` with the highest mean val_accuracy.")
-
-
-# Released as functions. A new question needs no line here.
-check_array_time = as_check("array-time")
-check_stuck_collector = as_check("stuck-collector")

@@ -8,7 +8,6 @@ import numpy as np
 
 from tfhpc import data
 from tfhpc.checks import attempted, require
-from tfhpc.checks.questions import as_check
 
 
 def check_stage_two(start_stage_two: Callable) -> None:
@@ -88,8 +87,3 @@ def check_cifar_challenge(path: str | Path) -> None:
         result["test_accuracy"] >= target,
         f"{result['test_accuracy']:.1%} is short of {target:.0%}. Try a larger --size.",
     )
-
-
-# Released as functions. A new question needs no line here.
-check_stale_features = as_check("stale-features")
-check_input_range = as_check("input-range")
