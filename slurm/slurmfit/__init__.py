@@ -8,8 +8,9 @@
 Start reading at run.py. Importing the package does not start TensorFlow.
 """
 
+from .folders import claim
 from .messages import Refused
 from .run import Run
 from .splits import split
 
-__all__ = ["Refused", "Run", "split"]
+__all__ = ["Refused", "Run", "claim", "split"]

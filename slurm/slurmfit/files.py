@@ -1,13 +1,13 @@
-"""Files that survive a kill, and folders that hold one job at a time (Episode 8)."""
+"""Files that survive a kill (Episode 8)."""
 
-import fcntl
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from .messages import Refused, note
+from .messages import Refused
 
 
 @contextmanager
@@ -32,28 +32,25 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
-def hold(folder: Path) -> IO[str]:
-    """Keep other jobs out of a folder, until the result is closed or this process ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / ".lock").open("a")
-    except OSError as error:
-        raise Refused(f"Cannot use {folder}: {error.strerror}. Choose another --out.") from error
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        raise Refused(
-            f"Another job is using {folder}. Wait for it (squeue --me), or choose another --out."
-        ) from None
-    except OSError:
-        note(f"this file system has no locks, so take care that no other job uses {folder}.")
-    for litter in [*folder.glob(".partial-*"), *folder.glob("fit-*/.partial-*")]:  # from a kill
-        litter.unlink(missing_ok=True)
-    return lock
+def hold(folder: Path) -> Any:
+    from . import locks
+
+    return locks.hold(folder)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what a job left in a run's folder if it was killed inside `replacing`."""
+    for path in [*folder.glob(".partial-*"), *folder.glob("fit-*/.partial-*")]:
+        path.unlink(missing_ok=True)
+
+
+def checksum(content: bytes) -> str:
+    """A short text that changes if any bit of the content does."""
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def require_format(record: dict[str, Any], newest: int, path: Path) -> None:
+    """Refuse a file that a newer program wrote."""
     if record["format"] > newest:
         raise Refused(
             f"{path} has format {record['format']}, and this program reads up to {newest}. "
