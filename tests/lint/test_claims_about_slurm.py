@@ -5,15 +5,15 @@ import sys
 
 import pytest
 
-from lint_cases import ERRORS, script
+from lint_cases import ERRORS, GPU_SPELLINGS, script
 from slurm_fixtures import finish, submit, wait_until
 from tfhpc.checks import NotYet
 from tfhpc.checks.first_job import check_mend_script
 from tfhpc.cli import main
-from tfhpc.lint import lint, options
-from tfhpc.lint.directives import read
+from tfhpc.lint import lint
 from tfhpc.lint.job import Job
 from tfhpc.lint.rules import commands
+from tfhpc.scheduler import minutes_of, options, read_directives, read_request
 
 pytestmark = pytest.mark.slurm
 
@@ -95,6 +95,35 @@ def test_odd_spellings_that_sbatch_accepts_raise_no_error(slurm):
     assert [short for short in shorts if not slurm.accepts(short) or errors(short)] == []
 
 
+def test_gpus_are_counted_as_slurm_counts_them(slurm):
+    for short, gpus in GPU_SPELLINGS:
+        shown = slurm.record(f"{short} | true")
+        found = re.search(
+            r"TresPer(Job|Node|Task|Socket)=\S*?gpu(?::pretend)?(?:[:=](\d+))?", shown
+        )
+        nodes, tasks = (int(re.search(rf"Num{n}=(\d+)", shown)[1]) for n in ("Nodes", "Tasks"))
+        shares = {"Job": 1 / nodes, "Task": tasks / nodes, "Node": 1, "Socket": 1}
+        assert (int(found[2] or 1) * shares[found[1]] if found else 0) == gpus, short
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "#SBATCH --mem=16\n#SBATCH --time=6:00\nexport A=1\n#SBATCH --gres=gpu:1",
+        "#SBATCH --mem=16gb -t 0-6 --gres=gpu\n\n# a comment\n#SBATCH --time=0-0:07",
+        "#SBATCH --mem 16000 # MB\n#SBATCH -t 06:00:30 --gres=gpu:pretend:2",
+        "#SBATCH --mem=2G -vt90\n # SBATCH --gres=gpu:1\n  #SBATCH --gres=gpu:1",
+    ],
+)
+def test_a_whole_request_is_read_as_sbatch_reads_it(slurm, lines):
+    text = f"#!/bin/bash\n{lines}\ntrue"
+    asked, shown = read_request(text), slurm.record(text)
+    size, unit = re.search(r"MinMemoryNode=(\d+)([MG])", shown).groups()
+    assert int(size) * {"M": 1, "G": 1024}[unit] == asked.megabytes
+    assert f"TimeLimit={asked.minutes // 60:02}:{asked.minutes % 60:02}:00" in shown
+    assert ("TresPerNode" in shown) == bool(asked.gpus_per_node)
+
+
 def test_every_option_in_sbatch_s_help_is_known(cluster):
     listed = set(
         re.findall(r"^ +(?:-\w,? +)?--([a-z][a-z-]+)", cluster.run("sbatch", "-h").stdout, re.M)
@@ -104,14 +133,14 @@ def test_every_option_in_sbatch_s_help_is_known(cluster):
 
 @pytest.mark.parametrize("time", ["90", "6:00", "0:61", "1:02:03", "0-2", "0-2:03", "0-2:03:04"])
 def test_time_limits_are_read_as_slurm_reads_them(slurm, time):
-    minutes = options.minutes(time)
+    minutes = minutes_of(time)
     assert f"TimeLimit={minutes // 60:02}:{minutes % 60:02}:00" in slurm.record(f"-t {time} | true")
 
 
 def test_ignored_lines_are_ignored(slurm):
     ignored = [short for rule, _, short in ERRORS if rule == "ignored-directive"]
     for short in ignored:
-        assert not read(script(short)).find("time", "gpus")
+        assert not read_directives(script(short)).find("time", "gpus")
         assert not re.search(r"TimeLimit=00:05:00|TresPerJob", slurm.record(short)), short
     assert "TimeLimit=00:05:00" in slurm.record("#!/bin/bash\n\n  # note\n#SBATCH\t-t 5\ntrue")
 

@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lint_cases import ADVICE, ERRORS, SOUND, TRAIN, script
-from tfhpc import lesson, sites
+from tfhpc import sites
 from tfhpc.cli import main
 from tfhpc.lint import lint
+from tfhpc.paths import ROOT
 
 
 def errors(text, *arguments, **named):
@@ -44,9 +45,9 @@ def test_a_sound_script_has_no_finding(short):
 
 @pytest.mark.parametrize("name", sites.shipped())
 def test_shipped_scripts_have_no_error_on_any_site(name):
-    site = sites.load(name, account="a-project")
-    paths = sorted((lesson.ROOT / "slurm").glob("*.sbatch"))
-    found = {p.name: errors(sites.fill(p.read_text(), site), site, lesson.ROOT) for p in paths}
+    site = replace(sites.load(name, account="a-project"), trusted_network=True)
+    paths = sorted((ROOT / "slurm").glob("*.sbatch"))
+    found = {p.name: errors(sites.fill(p.read_text(), site), site, ROOT) for p in paths}
     assert len(found) > 10
     assert {name: rules for name, rules in found.items() if rules} == {}
 
@@ -68,7 +69,44 @@ def test_the_program_settles_a_doubt(tmp_path, short, rule, plain, parallel):
 
 
 def test_the_first_job_s_program_cannot_use_two_nodes():
-    assert errors(script("-N 2 | python -u slurm/train.py"), folder=lesson.ROOT) == ["idle-nodes"]
+    assert errors(script("-N 2 | python -u slurm/train.py"), folder=ROOT) == ["idle-nodes"]
+
+
+TRUST = "SLURMFIT_TRUSTED_NETWORK"
+LAUNCH = f"source slurmfit/launch.sh {TRAIN}"
+
+
+@pytest.mark.parametrize(
+    ("short", "environment", "stops"),
+    [
+        (f"-N 2 | {LAUNCH}", {}, True),
+        (f"-N 1 -n 2 | srun {TRAIN}", {}, True),
+        (f"-N 2 | # export {TRUST}=1\n{LAUNCH}", {}, True),
+        (f"-N 2 | export {TRUST}=0\n{LAUNCH}", {TRUST: "yes"}, True),
+        (f"-N 2 | {TRUST}=1\n{LAUNCH}", {}, True),
+        (f"-N 2 | {LAUNCH}\nexport {TRUST}=1", {}, True),
+        (f"-N 2 --export=NONE | {LAUNCH}", {TRUST: "1"}, True),
+        (f"-N 2 | {LAUNCH}", {TRUST: "1"}, False),
+        (f'-N 2 | export {TRUST}="1"\n{LAUNCH}', {}, False),
+        (f"-N 2 | {TRUST}=1 srun {TRAIN}", {}, False),
+        (f"-N 2 --export=ALL,{TRUST}=1 | {LAUNCH}", {}, False),
+        (f"-N 2 | source settings.sh\n{LAUNCH}", {}, False),
+        (f"-N 1 | {LAUNCH}", {}, False),
+        (f"-N 2 | srun -n 1 {TRAIN}", {}, False),
+        ("-N 2 | srun python -u other.py", {}, False),
+    ],
+)
+def test_several_workers_need_a_trusted_network(tmp_path, short, environment, stops):
+    (tmp_path / "train.py").write_text("import keras, slurmfit")
+    (tmp_path / "other.py").write_text("import keras")
+    (tmp_path / "settings.sh").write_text(f"export {TRUST}=1")
+    faults = lint(script(short), folder=tmp_path, environment=environment)
+    assert said(faults, "untrusted-network", "error").endswith(f"export {TRUST}=1") == stops
+
+
+def test_the_shipped_script_for_two_nodes_is_stopped_before_the_queue():
+    text = (ROOT / "slurm/multi_node.sbatch").read_text()
+    assert errors(text, folder=ROOT) == ["untrusted-network"]
 
 
 def test_a_log_folder_is_fine_once_made_or_on_a_newer_slurm(tmp_path):
@@ -109,7 +147,7 @@ def test_a_comment_silences_one_rule_on_one_line():
 
 def test_every_rule_is_documented():
     rules = {rule for rule, _, _ in ERRORS + ADVICE}
-    assert rules <= set(re.findall(r"`([a-z-]+)`", (lesson.ROOT / "reference/lint.md").read_text()))
+    assert rules <= set(re.findall(r"`([a-z-]+)`", (ROOT / "reference/lint.md").read_text()))
 
 
 WORDS = sorted({w for case in ERRORS + ADVICE for w in re.split(r"(\s|=)", script(case[2]))})

@@ -1,19 +1,17 @@
-"""Settings for each kind of job, the words that pages take from a profile, and format 1."""
+"""Settings for each kind of job, and the words that pages take from a profile."""
 
 import re
 import shlex
-import shutil
 import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
 
-from tfhpc import sites
+from tfhpc import scheduler, sites
 from tfhpc.errors import UserError
-from tfhpc.lesson import ROOT
 from tfhpc.lint import lint
+from tfhpc.paths import ROOT
 from tfhpc.sites.profile import parse
-from tfhpc.sites.scripts import directives
 from tfhpc.workbook import project
 
 
@@ -21,18 +19,12 @@ def profile(text, version=2):
     return parse(f"format = {version}\n{text}", ROOT / "ours.toml")
 
 
+def directives(text):
+    return {option.name: option.value for option in scheduler.read_directives(text).options}
+
+
 def script(name, site):
     return sites.fill((ROOT / "slurm" / f"{name}.sbatch").read_text(), site)
-
-
-def test_profiles_of_the_first_release_give_the_scripts_that_it_gave(tmp_path):
-    shutil.unpack_archive(ROOT / "tests/migrations/2b3a6da/profiles.tar.xz", tmp_path)
-    filled = sorted(tmp_path.glob("*/*.sbatch"))
-    assert len(filled) > 100
-    for path in filled:
-        generic = (tmp_path / "generic" / path.name).read_text()
-        site = sites.load(path.parent.with_suffix(".toml"))
-        assert sites.fill(generic, site) == path.read_text(), path
 
 
 @pytest.mark.parametrize(

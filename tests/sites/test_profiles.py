@@ -7,14 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfhpc import sites
+from tfhpc import scheduler, sites
 from tfhpc.errors import UserError
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 from tfhpc.sites import Site
 from tfhpc.sites.keys import DEFAULTS
-from tfhpc.sites.scripts import directives, minutes_of
 
 SCRIPTS = sorted(ROOT.glob("slurm/*.sbatch"))
+
+
+def directives(text):
+    return {option.name: option.value for option in scheduler.read_directives(text).options}
 
 
 def script(name, site):
@@ -73,25 +76,10 @@ def test_resource_options_follow_the_site():
     assert not [o for o in sites.resource_options(site) if "accel" in o or "gpu" in o]
 
 
-@pytest.mark.parametrize(
-    ("time", "minutes"),
-    [
-        ("5", 5),
-        ("5:30", 6),
-        ("02:10:00", 130),
-        ("1-2", 1560),
-        ("1-0:30", 1470),
-        ("1-00:00:01", 1441),
-    ],
-)
-def test_slurm_times(time, minutes):
-    assert minutes_of(time) == minutes
-
-
 def test_the_reservation_can_be_taken_out_again():
     reserved = script("train", sites.load(reservation="tf class"))
     assert "--reservation='tf class'" in reserved
-    assert sites.without_reservation(reserved) == script("train", sites.load())
+    assert scheduler.without_option(reserved, "reservation") == script("train", sites.load())
 
 
 def run_setup(site, folder, then):
@@ -161,7 +149,7 @@ def test_bad_names_on_the_command_line():
 
 
 def test_the_manual_lists_every_key():
-    manual = (ROOT / "docs" / "profiles.md").read_text()
+    manual = (ROOT / "reference" / "profiles.md").read_text()
     keys = list(DEFAULTS)
     assert [key for key in keys if f"`{key}`" not in manual] == []
 

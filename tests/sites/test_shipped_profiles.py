@@ -9,7 +9,7 @@ import pytest
 from centre_fixtures import CENTRES, imitating
 from slurm_fixtures import finish, submit
 from tfhpc import sites
-from tfhpc.sites.trial import trial_copy
+from tfhpc.lesson.copies import trial_copy
 from tfhpc.workbook import project
 
 pytestmark = pytest.mark.slurm

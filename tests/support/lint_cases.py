@@ -192,7 +192,8 @@ SOUND = [
     "-t 5 | ##SBATCH -N 2\n# sbatch --array=1-3 job.sh\ntrue",
     f"-p gpu;;--exclusive | {TRAIN}",
     f"-p nogpu | {TRAIN}",
-    f'-N 2;;--signal=B:USR1@120 | source slurmfit/launch.sh {TRAIN} "$@"',
+    f"-N 2;;--signal=B:USR1@120 | export SLURMFIT_TRUSTED_NETWORK=1\n"
+    f'source slurmfit/launch.sh {TRAIN} "$@"',
     f'-N 2 | export SOLVER="srun solver"\n{TRAIN}',
     f"-N 2;;--signal=B:USR1@120 | exec bash launch.sh {TRAIN}",
     "-N 2 | source run_everything.sh",
@@ -221,4 +222,30 @@ SOUND = [
     f"--signal=SIGUSR1@90 | srun {TRAIN}",
     f"--signal=B:USR1 | exec tfhpc measure -- {TRAIN}",
     f"--signal=B:USR1 | {TRAIN} &\ntrap 'kill -USR1 $!' USR1\nwait\nwait",
+]
+
+# Requests that sbatch accepts, and the GPUs that each gives to a node.
+GPU_SPELLINGS = [
+    ("--gpus=1", 1),
+    ("--gpus 2", 2),
+    ("-G 1", 1),
+    ("-G2", 2),
+    ("-G pretend:2", 2),
+    ("-N 2 -G 4", 2),
+    ("--gres=gpu", 1),
+    ("--gres gpu:2", 2),
+    ("--gres='gpu:2'  # two", 2),
+    ("--gres=gpu:pretend", 1),
+    ("--gres=gpu:pretend:2", 2),
+    ("--gres=gpu:2;;--gres=gpu:1", 1),
+    ("--gpus-per-node=2", 2),
+    ("--gpus-per-n pretend:1", 1),
+    ("-n 1 --gpus-per-task=2", 2),
+    ("-N 1 -n 2 --gpus-per-t=1", 2),
+    ("--sockets-per-node=1 --gpus-per-socket=1", 1),
+    ("-t 5 -c1 --mem 100M -G 1", 1),
+    ("-J '-G 1'", 0),
+    ("-t 5  # --gpus=1", 0),
+    ("--gres=none", 0),
+    ("--gres=gpu:0", 0),
 ]

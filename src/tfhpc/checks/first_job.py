@@ -3,45 +3,33 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from tfhpc import scheduler
 from tfhpc.checks import NotYet, attempted, require
-from tfhpc.lint import Finding, lint, options
-from tfhpc.lint.job import Job
+from tfhpc.lint import Fault, lint
+from tfhpc.scheduler.request import gpu_option
 
 _REFUSED = ("directive-syntax", "unknown-option", "bad-value", "conflict", "placeholder")
 _FATAL = ("first-line", "file-format", "not-expanded")
 
 
-@dataclass(frozen=True)
-class Request:
-    gpus: int
-    megabytes: float
-    minutes: int
+def _not_yet(fault: Fault) -> NotYet:
+    example = f" For example: {fault.fix}" if fault.fix else ""
+    return NotYet(f"look at line {fault.line}. {fault.message}{example}")
 
 
-def _not_yet(finding: Finding) -> NotYet:
-    example = f" For example: {finding.fix}" if finding.fix else ""
-    return NotYet(f"look at line {finding.line}. {finding.message}{example}")
-
-
-def read_request(script: str) -> Request:
-    """What sbatch would make of a script's #SBATCH lines. An option left out counts as 0."""
-    for finding in lint(script):
-        if finding.rule in _REFUSED:
-            raise _not_yet(finding)
-    job = Job(script)
-    gpus = (job.gpus_per_node or 0) * (job.nodes or 1)
-    cores = (job.cpus or job.asked.number("cpus-per-gpu") or 1) * (job.tasks or 1)
-    shares = {"mem": 1, "mem-per-cpu": cores, "mem-per-gpu": gpus}
-    memory = job.asked.find(*shares)
-    megabytes = (options.megabytes(memory.value) or 0) * shares[memory.name] if memory else 0
-    return Request(gpus, megabytes, options.minutes(job.asked.get("time")) or 0)
+def _require_that_sbatch_reads_it(faults: list[Fault]) -> None:
+    for fault in faults:
+        if fault.rule in _FATAL and fault.level == "error":
+            raise _not_yet(fault)
+    for fault in faults:
+        if fault.rule in _REFUSED:
+            raise _not_yet(fault)
 
 
 def _require_a_plain_count(script: str) -> None:
     """A linter must allow for any cluster's types of GPU, but "one" and "1G" are not among them."""
-    option = Job(script).gpu_option
+    option = gpu_option(scheduler.read_directives(script))
     for item in option.value.split(",") if option else []:
         last = item.rpartition(":")[2]
         require(
@@ -52,12 +40,12 @@ def _require_a_plain_count(script: str) -> None:
 
 def check_mend_script(script: str) -> None:
     require(script.startswith("#!"), "a job script must begin with its #!/bin/bash line.")
-    for finding in lint(script):
-        if finding.rule in _FATAL and finding.level == "error":
-            raise _not_yet(finding)
-    asked = read_request(script)
+    faults = lint(script)
+    _require_that_sbatch_reads_it(faults)
+    asked = scheduler.read_request(script)
+    gpus = asked.gpus_per_node * asked.nodes
     where = ""
-    if any(finding.rule == "ignored-directive" for finding in lint(script)):
+    if any(fault.rule == "ignored-directive" for fault in faults):
         where = " Slurm reads only lines that start with #SBATCH, above the first command."
     require(asked.megabytes, f"Slurm finds no amount of memory.{where}")
     require(asked.minutes, f"Slurm finds no time limit.{where}")
@@ -68,9 +56,9 @@ def check_mend_script(script: str) -> None:
     time = f"this asks for {asked.minutes} minutes"
     require(asked.minutes >= 360, f"{time}, not six hours. Write hours:minutes:seconds.")
     require(asked.minutes <= 540, f"{time}, which is far more than six hours.")
-    require(asked.gpus, f"this job gets no GPU.{where}")
+    require(gpus, f"this job gets no GPU.{where}")
     _require_a_plain_count(script)
-    require(asked.gpus == 1, f"this asks for {asked.gpus} GPUs, and the program uses one.")
+    require(gpus == 1, f"this asks for {gpus} GPUs, and the program uses one.")
     commands, program, _ = re.sub(r"#.*", "", script).partition("train.py")
     require(program, "the script no longer runs train.py.")
     require(".venv" in commands, "keep the export line above python: it selects the environment.")

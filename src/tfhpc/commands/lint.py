@@ -3,15 +3,17 @@
 import argparse
 import dataclasses
 import json
+import os
 import shlex
 import sys
 from pathlib import Path
 
 from tfhpc import sites
 from tfhpc.errors import UserError
-from tfhpc.lint import Finding, lint, others, unsilenced
-from tfhpc.lint.findings import counted
+from tfhpc.lint import Fault, lint, others, unsilenced
+from tfhpc.lint.faults import counted
 from tfhpc.lint.job import tidied
+from tfhpc.text import printable
 
 FORMAT = 1
 LARGEST_SCRIPT = 64 * 1024
@@ -33,13 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     site = sites.load(args.site) if args.site else None
     texts = {name: _read(name) for name in args.scripts}
-    found = {name: _findings(name, text, site, args.test_only) for name, text in texts.items()}
+    found = {name: _faults(name, text, site, args.test_only) for name, text in texts.items()}
     if args.json:
-        rows = [{"file": name, **dataclasses.asdict(f)} for name in found for f in found[name]]
+        rows = [
+            {"file": name, **dataclasses.asdict(fault)}
+            for name, faults in found.items()
+            for fault in faults
+        ]
         print(json.dumps({"format": FORMAT, "findings": rows}, indent=2))
     else:
         _print(found)
-    return int(any(f.level == "error" for findings in found.values() for f in findings))
+    has_errors = any(fault.level == "error" for faults in found.values() for fault in faults)
+    return 1 if has_errors else 0
 
 
 def _read(name: str) -> str:
@@ -57,39 +64,41 @@ def _read(name: str) -> str:
     return raw.decode(errors="replace")
 
 
-def _findings(name: str, text: str, site: sites.Site | None, test_only: bool) -> list[Finding]:
-    findings = lint(text, site, Path.cwd())
-    if any(finding.rule == "log-folder" for finding in findings):  # the version decides this rule
-        findings = lint(text, site, Path.cwd(), others.slurm_version())
-    taken = {finding.line for finding in findings if finding.level == "error"}
-    findings += [f for f in others.ask_shellcheck(tidied(text)) if f.line not in taken]
-    findings += others.ask_sbatch(text) if test_only else []
-    return [
-        dataclasses.replace(finding, fix=finding.fix.replace(" SCRIPT", f" {shlex.quote(name)}"))
-        if finding.fix.endswith(" SCRIPT")
-        else finding
-        for finding in unsilenced(findings, tidied(text))
-    ]
+def _faults(name: str, text: str, site: sites.Site | None, test_only: bool) -> list[Fault]:
+    faults = lint(text, site, Path.cwd(), environment=os.environ)
+    if any(fault.rule == "log-folder" for fault in faults):  # only this rule needs the version
+        faults = lint(text, site, Path.cwd(), others.slurm_version(), os.environ)
+    lines_with_errors = {fault.line for fault in faults if fault.level == "error"}
+    for fault in others.ask_shellcheck(tidied(text)):
+        if fault.line not in lines_with_errors:
+            faults.append(fault)
+    if test_only:
+        faults += others.ask_sbatch(text)
+    return [_with_file_name(fault, name) for fault in unsilenced(faults, tidied(text))]
 
 
-def _print(found: dict[str, list[Finding]]) -> None:
+def _with_file_name(fault: Fault, name: str) -> Fault:
+    """Complete a fix that is a command, such as `sed -i ... SCRIPT`."""
+    if not fault.fix.endswith(" SCRIPT"):
+        return fault
+    return dataclasses.replace(fault, fix=fault.fix.removesuffix("SCRIPT") + shlex.quote(name))
+
+
+def _print(found: dict[str, list[Fault]]) -> None:
     levels = []
-    for name, findings in found.items():
-        for finding in findings:
-            levels.append(finding.level)
-            where = f"{name}:{finding.line}"
-            print(_printable(f"{where}: {finding.level}: {finding.message} [{finding.rule}]"))
-            if finding.fix:
-                print(_printable(f"    {finding.fix}"))
-    totals = [counted(levels.count("error"), "error")]
-    totals += (
-        [f"{counted(levels.count('advice'), 'piece')} of advice"] if "advice" in levels else []
-    )
-    summary = " and ".join(totals) if levels else "No faults found"
+    for name, faults in found.items():
+        for fault in faults:
+            levels.append(fault.level)
+            _say(f"{name}:{fault.line}: {fault.level}: {fault.message} [{fault.rule}]")
+            if fault.fix:
+                _say(f"    {fault.fix}")
+    summary = counted(levels.count("error"), "error") if levels else "No faults found"
+    if "advice" in levels:
+        summary += f" and {counted(levels.count('advice'), 'piece')} of advice"
     print(f"{summary} in {counted(len(found), 'script')}.")
 
 
-def _printable(text: str) -> str:
-    """Without a script's control characters, or letters that the terminal does not have."""
-    text = text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
-    return "".join(character if character.isprintable() else " " for character in text)
+def _say(line: str) -> None:
+    """Print without a script's control characters, or letters that the terminal does not have."""
+    encoding = sys.stdout.encoding
+    print(printable(line, instead=" ").encode(encoding, "replace").decode(encoding))

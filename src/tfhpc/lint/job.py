@@ -1,13 +1,14 @@
 """A job script as the rules see it: what it asks for, and what it runs."""
 
-import math
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
-from tfhpc.lint import directives, options, programs, shell
-from tfhpc.lint.directives import Option
+from tfhpc.lint import programs, shell, syntax
 from tfhpc.lint.programs import Run
+from tfhpc.scheduler import Option, request
+from tfhpc.scheduler.directives import spelt
 from tfhpc.sites import Site
 
 # Libraries that use one process and one GPU unless the program itself says otherwise.
@@ -19,7 +20,7 @@ _PLAIN_LIBRARIES = {
 
 
 def tidied(text: str) -> str:
-    """Without the marks of Windows or an old Mac, which have a finding of their own."""
+    """Without the marks of Windows or an old Mac, which have a fault of their own."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -32,59 +33,39 @@ class Job:
         site: Site | None = None,
         folder: Path | None = None,
         slurm: tuple[int, ...] | None = None,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self.raw = text
         self.text = tidied(text)
         self.lines = self.text.split("\n")
-        self.site, self.folder, self.slurm = site, folder, slurm
-        self.asked = directives.read(self.text)
+        self.site = site
+        self.folder = folder
+        self.slurm = slurm
+        self.environment = environment or {}
+
+        self.asked, self.syntax_faults = syntax.read_as_meant(self.text)
+        self.nodes = request.count_nodes(self.asked)
+        self.tasks = request.count_tasks(self.asked)
+        self.cpus = self.asked.number("cpus-per-task")
+        self.gpu_option = request.gpu_option(self.asked)
+        self.gpus_per_node = request.count_gpus_per_node(self.asked)
+
         self.is_shell = not re.match(r"#!.*\b(python|perl|Rscript|julia|ruby)", self.text)
         self.script = shell.parse(self.text if self.is_shell else "")
         self.runs = [programs.unwrap(command) for command in self.script.commands]
-        self.work = [
-            run
-            for run in self.runs
-            if not (run.is_chore or run.command.captured or run.name in self.script.functions)
-            and not (run.name == "eval" and re.search("hook|init|shell", run.arguments))
-        ]
+        self.work = [run for run in self.runs if self._is_work(run)]
         self.code = "\n".join(
             line.removesuffix(self.script.comments.get(number, ""))
             for number, line in enumerate(self.lines, 1)
         )
         self.top = self.asked.options[0].line if self.asked.options else 1
         self._mentioned: dict[str, bool] = {}
-        self._count()
 
-    def _count(self) -> None:
-        asked = self.asked
-        self.nodes = options.whole(re.split("[-,]", asked.get("nodes"))[0])
-        self.tasks = asked.number("ntasks")
-        per_node = asked.number("ntasks-per-node")
-        if self.tasks and per_node and not asked.find("nodes"):
-            self.nodes = math.ceil(self.tasks / per_node)
-        if not asked.find("ntasks", "ntasks-per-gpu", "ntasks-per-socket", "ntasks-per-core"):
-            nodes = self.nodes if asked.find("nodes") else 1
-            each = per_node if asked.find("ntasks-per-node") else 1
-            self.tasks = nodes * each if nodes and each else None
-        if self.tasks == 1 or not asked.find("nodes", "ntasks"):
-            self.nodes = self.nodes or 1
-        self.cpus = asked.number("cpus-per-task")
-        self.gpu_option = next(filter(_names_gpus, map(asked.find, options.GPU_OPTIONS)), None)
-        self.gpus_per_node = self._gpus_per_node()
-
-    def _gpus_per_node(self) -> int | None:
-        option = self.gpu_option
-        if not option:
-            return 0
-        count = options.gpu_count(option.name, option.value)
-        if count is None or option.name in ("gres", "gpus-per-node"):
-            return count
-        if option.name == "gpus":
-            return count // self.nodes if self.nodes and count % self.nodes == 0 else None
-        stated = self.asked.find("ntasks", "ntasks-per-node", "nodes")
-        if option.name == "gpus-per-task" and stated and self.tasks and self.nodes:
-            return count * math.ceil(self.tasks / self.nodes)
-        return None
+    def _is_work(self, run: Run) -> bool:
+        """Say whether a command is part of what the job is for, and not set-up."""
+        if run.is_chore or run.command.captured or run.name in self.script.functions:
+            return False
+        return not (run.name == "eval" and re.search("hook|init|shell", run.arguments))
 
     @property
     def is_countable(self) -> bool:
@@ -130,20 +111,23 @@ class Job:
             return None
         if re.search(pattern, source):
             return True
-        imports = re.findall(r"^\s*(?:from (\S+) import|import ([^#\n]+))", source, re.MULTILINE)
-        names = {
-            re.split(r"\W", name.strip())[0] for i in imports for name in "".join(i).split(",")
-        }
-        return False if names <= _PLAIN_LIBRARIES else None
+        return False if _imported_packages(source) <= _PLAIN_LIBRARIES else None
 
     def source_line(self, line: int) -> str:
         return self.lines[line - 1].strip()
 
+    def line_with(self, option: Option, new: str) -> str:
+        """Return the option's line with `new` in the option's place, which may be nothing."""
+        return syntax.line_with(self.asked, option, new)
+
     def rewritten(self, option: Option, name: str, value: object) -> str:
-        return self.asked.written(option, directives.spelt(name, str(value)))
+        """Return the option's line with --name=value in the option's place."""
+        return self.line_with(option, spelt(name, str(value)))
 
 
-def _names_gpus(option: Option | None) -> bool:
-    if option is None or options.gpu_count(option.name, option.value) == 0:
-        return False
-    return option.name != "tres-per-task" or "gpu" in option.value
+def _imported_packages(source: str) -> set[str]:
+    packages = set()
+    for line in re.finditer(r"^\s*(?:from (\S+) import|import ([^#\n]+))", source, re.MULTILINE):
+        for module in (line[1] or line[2]).split(","):
+            packages.add(re.split(r"\W", module.strip())[0])
+    return packages

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 from tfhpc.errors import UserError
-from tfhpc.lint.findings import Finding, error
+from tfhpc.lint.faults import Fault, error
 
 # ShellCheck's codes for slips that change what a job runs: a space after \, a comment inside a
 # continued line, pasted dashes, quotes and spaces, and spaces round an assignment's =.
@@ -31,7 +31,7 @@ def slurm_version() -> tuple[int, ...] | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
-def ask_sbatch(text: str) -> list[Finding]:
+def ask_sbatch(text: str) -> list[Fault]:
     """Whether this cluster would take the request. Nothing is submitted."""
     done = _run(["sbatch", "--test-only"], text, seconds=60)
     said = " ".join(done.stderr.replace("sbatch: ", "").split()) if done else ""
@@ -40,7 +40,7 @@ def ask_sbatch(text: str) -> list[Finding]:
     return [error(1, "test-only", f"sbatch says: {said}")] if done.returncode else []
 
 
-def ask_shellcheck(text: str) -> list[Finding]:
+def ask_shellcheck(text: str) -> list[Fault]:
     if not re.search(r"\b(ba)?sh\b", text.partition("\n")[0]):
         return []
     codes = ",".join(map(str, sorted(_FATAL | {_UNPARSED})))

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfhpc.lint import options
 from tfhpc.lint.shell import Command
+from tfhpc.scheduler import options
 
 _CHORES = """
     . : [ activate alias apt apt-get awk basename bc break cat cd chmod clear column conda continue
@@ -149,8 +149,12 @@ def source_of(run: Run, folder: Path | None) -> str | None:
     """The text of the Python program, if it can be found from the folder of submission."""
     if folder is None or not run.file:
         return None
+    return read_small_file(folder / run.file)
+
+
+def read_small_file(path: Path) -> str | None:
+    """Return the text of a file that a script names, or None if it cannot be read."""
     try:
-        path = folder / run.file
         if not path.is_file() or path.stat().st_size > _LARGEST_SOURCE:
             return None
         return path.read_text(encoding="utf-8", errors="replace")

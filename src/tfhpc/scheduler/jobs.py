@@ -9,7 +9,14 @@ from pathlib import Path
 
 from tfhpc.errors import UserError
 from tfhpc.scheduler.commands import run
-from tfhpc.scheduler.values import bytes_of, exit_of, expanded, memory_per_node, seconds_of
+from tfhpc.scheduler.values import (
+    bytes_of,
+    details_in,
+    exit_of,
+    expanded,
+    memory_per_node,
+    seconds_of,
+)
 
 JOB_ID = re.compile(r"\d{1,10}(?:[_+]\d{1,10})?", re.ASCII)
 WAITING = {"PENDING", "REQUEUED", "REQUEUE_HOLD", "RESV_DEL_HOLD"}
@@ -117,6 +124,11 @@ def look_up(job_id: str, env: dict[str, str] | None = None) -> list[Job]:
     return sorted(jobs.values(), key=lambda job: [int(n) for n in re.findall(r"\d+", job.id)])
 
 
+def job_details(job_id: str) -> dict[str, str]:
+    """Return what `scontrol show job` says of a job that is waiting or running."""
+    return details_in(run("scontrol", "--oneliner", "show", "job", job_id).partition("\n")[0])
+
+
 def listed(*filters: str, env: dict[str, str] | None = None) -> list[Job]:
     """The jobs that the scheduler remembers, which is for MinJobAge after they end."""
     layout = ",".join(f"{field}:{_SEPARATOR}" for field in _SQUEUE)
@@ -152,8 +164,14 @@ def _rows(text: str, fields: tuple[str, ...]) -> list[dict[str, str]]:
 def _from_squeue(row: dict[str, str]) -> Job:
     status, signal = exit_of(row["exit_code"])
     job = Job(
-        *(row["JobArrayID"], row["UserName"], row["Name"], row["State"], row["Reason"]),
-        *(row["NodeList"], row["TimeUsed"], row["TimeLimit"]),
+        id=row["JobArrayID"],
+        user=row["UserName"],
+        name=row["Name"],
+        state=row["State"],
+        reason=row["Reason"],
+        nodes=row["NodeList"],
+        used=row["TimeUsed"],
+        limit=row["TimeLimit"],
         has_gpu=any("gpu" in value for field, value in row.items() if field.startswith("tres")),
         exit_code=status,
         signal=signal,
@@ -176,8 +194,14 @@ def _from_sacct(row: dict[str, str], peak: int) -> Job:
     is_batch = os.path.basename(program) not in ("srun", "salloc")
     state = row["State"].partition(" ")[0]  # as in CANCELLED by 1000
     job = Job(
-        *(row["JobID"], row["User"], row["JobName"], state, row["Reason"]),
-        *(row["NodeList"], row["Elapsed"], row["Timelimit"]),
+        id=row["JobID"],
+        user=row["User"],
+        name=row["JobName"],
+        state=state,
+        reason=row["Reason"],
+        nodes=row["NodeList"],
+        used=row["Elapsed"],
+        limit=row["Timelimit"],
         has_gpu="gpu" in row["ReqTRES"],
         exit_code=status,
         signal=signal,

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 
 from tfhpc.scheduler.commands import run
+from tfhpc.scheduler.gres import gpus_in
+from tfhpc.scheduler.values import details_in
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,11 @@ class Node:
     features: frozenset[str]
     state: str
     reason: str
+
+    @property
+    def gpus(self) -> tuple[tuple[str, int], ...]:
+        """Each type of GPU with its count. A type may have no name."""
+        return gpus_in(self.gres)
 
     @property
     def takes_jobs(self) -> bool:
@@ -46,7 +53,7 @@ def partition_states() -> tuple[dict[str, str], str]:
 def reservation(name: str) -> dict[str, str]:
     """What scontrol says of a reservation; empty if there is none of that name."""
     for line in run("scontrol", "--oneliner", "show", "reservation").splitlines():
-        details = dict(re.findall(r"(\w+)=(\S*)", line))
+        details = details_in(line)
         if details.get("ReservationName") == name:
             return details
     return {}

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from tfhpc.errors import UserError
 from tfhpc.scheduler.commands import run
-from tfhpc.scheduler.values import seconds_of
+from tfhpc.scheduler.gres import gpus_in
+from tfhpc.scheduler.values import amounts_in, details_in, seconds_of
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,6 @@ def survey(user: str) -> Survey:
         return Survey(settings, partitions, unread=str(error).partition(". ")[0])
 
 
-def gpus_in(gres: str) -> tuple[tuple[str, int], ...]:
-    """The types and counts in a list such as gpu:a100:4(S:0,1),gpu:2,nvme:3500."""
-    items = re.sub(r"\([^)]*\)|:no_consume", "", gres).split(",")
-    found = (re.fullmatch(r"gpu(?::(.+))?:(\d+)", item) for item in items)
-    return tuple((gpu[1] or "", int(gpu[2])) for gpu in found if gpu and int(gpu[2]))
-
-
 def _partitions() -> list[Partition]:
     machines: dict[str, Counter[Machine]] = {}
     for row in run("sinfo", "--Node", "--noheader", "--format=%R|%c|%m|%G|%f").splitlines():
@@ -125,7 +119,7 @@ def _partitions() -> list[Partition]:
     lines = run("scontrol", "--oneliner", "show", "partition").splitlines()
     return [
         Partition(title, details, machines.get(title, Counter()))
-        for details in (dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines)
+        for details in map(details_in, lines)
         if (title := details.get("PartitionName"))
     ]
 
@@ -147,9 +141,12 @@ def _qos() -> dict[str, Limits]:
     for name, wall, *amounts in _rows("qos", "format=Name,MaxWall,MaxTRES,MinTRES"):
         most, least = map(_amounts, amounts)
         limits[name] = Limits(
-            _minutes(wall),
-            *(most.get(what, 0) for what in ("node", "cpu", "gres/gpu")),
-            *(least.get(what, 0) for what in ("cpu", "gres/gpu")),
+            max_minutes=_minutes(wall),
+            max_nodes=most.get("node", 0),
+            max_cpus=most.get("cpu", 0),
+            max_gpus=most.get("gres/gpu", 0),
+            min_cpus=least.get("cpu", 0),
+            min_gpus=least.get("gres/gpu", 0),
         )
     return limits
 
@@ -160,7 +157,7 @@ def _rows(*what: str) -> list[list[str]]:
 
 
 def _amounts(text: str) -> dict[str, int]:
-    return {name: _number(amount) for name, amount in re.findall(r"([^,=]+)=([^,]*)", text)}
+    return {name: _number(amount) for name, amount in amounts_in(text).items()}
 
 
 def _number(text: str) -> int:

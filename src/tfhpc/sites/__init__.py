@@ -1,7 +1,7 @@
 """Site profiles: one cluster's values, and the job scripts and prose that follow from them."""
 
 from tfhpc.sites.profile import Site, load, reference, shipped
-from tfhpc.sites.resources import jupyter_options, resource_options
+from tfhpc.sites.resources import jupyter_options, request_at, resource_options
 from tfhpc.sites.scripts import fill, setup_lines, without_reservation
 from tfhpc.sites.wording import prose
 
@@ -12,6 +12,7 @@ __all__ = [
     "load",
     "prose",
     "reference",
+    "request_at",
     "resource_options",
     "setup_lines",
     "shipped",

@@ -3,13 +3,13 @@
 import datetime
 import difflib
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
 from tfhpc.errors import UserError
+from tfhpc.scheduler import directives, options
 from tfhpc.sites.settings import GPU_OPTION, KINDS, Site
 
 GPU_REQUESTS = tuple(GPU_OPTION)
@@ -34,8 +34,6 @@ _TYPES = {
     tuple: 'a list of lines, as in ["module load python"]',
 }
 _PARAGRAPHS = ("title", "source", "storage", "scratch", "notes", "install_note")
-_SHORT = {"-A": "account", "-q": "qos", "-p": "partition", "-C": "constraint", "-x": "exclude"}
-_SHORT |= {"-L": "licenses", "-M": "clusters"}
 _HAVE_A_KEY = ("account", "qos", "partition", "constraint", "exclude", "reservation")
 # Each script has its own value for these options, which keys adjust.
 _SET_BY_SCRIPTS = {
@@ -113,41 +111,34 @@ def _section(table: dict[str, Any], where: str, kind: str) -> dict[str, Any]:
 
 
 def _gather_options(values: dict[str, Any], where: str) -> None:
-    """Slurm would ignore an #SBATCH line in `setup`, so it joins the options of `sbatch`."""
+    """Move each option of `sbatch` to its key, if it has one, and write the others in full.
+
+    Slurm would ignore an #SBATCH line in `setup`, so such lines count as options too.
+    """
     lines = list(values.pop("sbatch", ()))
     setup = [line for text in values.get("setup", ()) for line in text.splitlines()]
-    if directives := [line for line in setup if line.lstrip().startswith("#SBATCH")]:
-        values["setup"] = tuple(line for line in setup if line not in directives)
-        lines += directives
-    for name, value in (option for line in lines for option in _options(line, where)):
-        if name not in _HAVE_A_KEY:
-            option = f"--{name}={value}" if value else f"--{name}"
-            values["sbatch"] = (*values.get("sbatch", ()), option)
-        elif values.setdefault(name, value) != value:
-            raise UserError(f"{where}: {name} is given twice, as a key and as an option.")
+    misplaced = [line for line in setup if line.lstrip().startswith("#SBATCH")]
+    if misplaced:
+        values["setup"] = tuple(line for line in setup if line not in misplaced)
+    for line in lines + misplaced:
+        for name, value in _options(line, where):
+            if name not in _HAVE_A_KEY:
+                values["sbatch"] = (*values.get("sbatch", ()), directives.argument(name, value))
+            elif values.setdefault(name, value) != value:
+                raise UserError(f"{where}: {name} is given twice, as a key and as an option.")
 
 
 def _options(line: str, where: str) -> list[tuple[str, str]]:
-    """Those in a line such as `--licenses=scratch` or `#SBATCH -q debug  # why`."""
-    unreadable = UserError(f"{where}: write {line!r} as one option of sbatch, like --name=value.")
-    try:
-        words = shlex.split(re.sub(r"^\s*#SBATCH", "", line), comments=True)
-    except ValueError:
-        raise unreadable from None
-    options = []
-    while words:
-        word = words.pop(0)
-        if word[:2] in _SHORT:
-            word = f"--{_SHORT[word[:2]]}={word[2:]}".removesuffix("=")
-        if not re.fullmatch(r"--[a-z][a-z-]*(=.*)?", word):
-            raise unreadable
-        name, equals, value = word[2:].partition("=")
-        if not equals and words and not words[0].startswith("-"):
-            value = words.pop(0)
-        if not value.isprintable():
-            raise unreadable
+    """Read a line such as `--licenses=scratch` or `#SBATCH -q debug  # why`."""
+    text = line.strip().removeprefix("#SBATCH").replace("\t", " ")
+    for name in options.OPTIONAL_VALUE:  # sbatch needs the = here, and a profile does not
+        text = re.sub(rf"--{name} +(?=\w)", f"--{name}=", text)
+    arguments, stray_words = directives.read_arguments(text)
+    has_odd_name = any(not re.fullmatch(r"[a-z][a-z-]+", one.name) for one in arguments)
+    if stray_words or has_odd_name or directives.has_open_quote(text) or not text.isprintable():
+        raise UserError(f"{where}: write {line!r} as one option of sbatch, like --name=value.")
+    for argument in arguments:
         for pattern, keys in _SET_BY_SCRIPTS.items():
-            if re.fullmatch(pattern, name):
-                raise UserError(f"{where}: each script has its own --{name}. Use {keys}.")
-        options.append((name, value))
-    return options
+            if re.fullmatch(pattern, argument.name):
+                raise UserError(f"{where}: each script has its own --{argument.name}. Use {keys}.")
+    return [(argument.name, argument.value or "") for argument in arguments]

@@ -7,10 +7,8 @@ import tomllib
 
 from tfhpc.errors import UserError, refuse_newer
 from tfhpc.paths import ROOT
-from tfhpc.sites.keys import GPU_REQUESTS, checked, checked_table, nearest
+from tfhpc.sites.keys import checked, checked_table, nearest
 from tfhpc.sites.settings import Site
-
-__all__ = ["FORMAT", "GPU_REQUESTS", "Site", "load", "parse", "reference", "shipped"]
 
 FORMAT = 2
 

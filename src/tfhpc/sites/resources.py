@@ -1,95 +1,113 @@
 """A request for cores, memory, GPUs and time, in the options and within the limits of one site."""
 
-import math
-import re
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
 
+from tfhpc.scheduler import Request, clock, read_request
+from tfhpc.scheduler.directives import argument
+from tfhpc.scheduler.values import size_text
 from tfhpc.sites.settings import GPU_OPTION, Site, at_most
 
-JUPYTER_CORES, JUPYTER_GB = 2, 6
+JUPYTER_CORES = 2
+JUPYTER_GB = 6
 
 
 def resource_options(
     site: Site, gpus: int = 0, cpus: int = 1, memory_gb: int = 4, minutes: int = 10
 ) -> list[str]:
-    """Arguments for sbatch, srun or salloc that ask for one task, within the site's limits."""
-    wanted = {"nodes": "1", "ntasks-per-node": "1", "cpus-per-task": str(cpus)}
-    wanted |= {"mem": f"{memory_gb}G", "gres": f"gpu:{gpus}", "time": clock(minutes)}
+    """Return arguments for sbatch, srun or salloc that ask for one task, within the limits."""
     job = site.job(gpus)
-    options = placement(job, gpus)
-    for name, value in granted(wanted, job).items():
-        options += translate(name, value, job)
-    return [f"--{name}={value}" if value else f"--{name}" for name, value in options]
+    asked = Request(
+        cpus_per_task=cpus, gpus_per_node=gpus, megabytes=memory_gb * 1024, minutes=minutes
+    )
+    given = adjusted(asked, job)
+    options = [
+        *placement(job),
+        ("nodes", "1"),
+        ("ntasks-per-node", "1"),
+        ("cpus-per-task", str(given.cpus_per_task)),
+    ]
+    if job.allows_mem:
+        options.append(("mem", size_text(given.megabytes)))
+    options += gpu_options(given, job)
+    options.append(("time", clock(given.minutes)))
+    return [argument(name, value) for name, value in options]
 
 
 def jupyter_options(site: Site, minutes: int) -> list[str]:
-    """The job for a learner's notebooks, which the pages show and `workshop check` tries."""
+    """Return the job for a learner's notebooks, which the pages show and `workshop check` tries."""
     return resource_options(site, 0, JUPYTER_CORES, JUPYTER_GB, minutes)
 
 
-def granted(asked: Mapping[str, str], job: Site) -> dict[str, str]:
-    """A generic script's request, raised to the smallest allocation and cut to the limits."""
-    values = dict(asked)
-    gpus = max(int(asked.get("gres", "0").rpartition(":")[2]), job.min_gpus)
-    gpus = at_most(gpus, job.gpus_per_node)
-    if gpus or "gres" in asked:
-        values["gres"] = f"gpu:{gpus}"
-    cpus = max(gpus * job.cpus_per_gpu or int(asked.get("cpus-per-task", 0)), job.min_cpus)
-    if cpus:
-        values["cpus-per-task"] = str(cpus)
-    if job.min_minutes and minutes_of(asked.get("time", "0")) < job.min_minutes:
-        values["time"] = clock(job.min_minutes)
-    if job.extra_gres:
-        values.setdefault("gres", "gpu:0")
-    return {name: within_limit(name, value, job) for name, value in values.items()}
+def request_at(script: str, site: Site) -> Request:
+    """Return what a generic script asks for once it has been filled in for this site."""
+    asked = read_request(script)
+    return adjusted(asked, site.job(asked.gpus_per_node, asked.nodes))
 
 
-def clock(minutes: int) -> str:
-    return f"{minutes // 60:02}:{minutes % 60:02}:00"
+def adjusted(asked: Request, job: Site) -> Request:
+    """Raise a request to the site's smallest allocation, and cut it to the site's limits."""
+    gpus = at_most(max(asked.gpus_per_node, job.min_gpus), job.gpus_per_node)
+    share_of_cores = gpus * job.cpus_per_gpu // asked.tasks_per_node
+    raised = replace(
+        asked,
+        gpus_per_node=gpus,
+        cpus_per_task=max(share_of_cores or asked.cpus_per_task, job.min_cpus),
+        minutes=max(asked.minutes, job.min_minutes),
+    )
+    return within_limits(raised, job)
 
 
-def minutes_of(time: str) -> int:
-    """Minutes in one of Slurm's times: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
-    days, _, rest = time.rpartition("-")
-    parts = [int(part) for part in rest.split(":")]
-    if not days and len(parts) < 3:
-        parts.insert(0, 0)
-    hours, minutes, seconds = [*parts, 0, 0][:3]
-    return (int(days or 0) * 24 + hours) * 60 + minutes + math.ceil(seconds / 60)
+def within_limits(asked: Request, job: Site) -> Request:
+    """Cut a request to the site's limits."""
+    return replace(
+        asked,
+        nodes=at_most(asked.nodes, job.max_nodes),
+        cpus_per_task=at_most(asked.cpus_per_task, job.max_cpus),
+        gpus_per_node=at_most(asked.gpus_per_node, job.gpus_per_node),
+        megabytes=at_most(asked.megabytes, job.max_memory_gb * 1024),
+        minutes=at_most(asked.minutes, job.max_minutes),
+    )
 
 
-def placement(site: Site, gpus: int) -> list[tuple[str, str]]:
-    """The options that say where a job runs and who pays. A flag's value is empty."""
-    job = site.job(gpus)
-    names = ("account", "reservation", "qos", "partition", "constraint", "exclude")
-    options = {name: value for name in names if (value := getattr(job, name))}
-    further = (option.removeprefix("--").partition("=") for option in job.sbatch)
-    return list((options | {name: value for name, _, value in further}).items())
-
-
-def within_limit(name: str, value: str, site: Site) -> str:
-    if name == "time" and 0 < site.max_minutes < minutes_of(value):
-        return clock(site.max_minutes)
-    limit, pattern = {
-        "nodes": (site.max_nodes, r"^\d+$"),
-        "cpus-per-task": (site.max_cpus, r"^\d+$"),
-        "mem": (site.max_memory_gb, r"^\d+(?=G$)"),
-        "gres": (site.gpus_per_node, r"(?<=^gpu:)\d+$"),
-    }.get(name, (0, ""))
-    return re.sub(pattern, lambda n: str(at_most(int(n[0]), limit)), value) if limit else value
-
-
-def translate(name: str, value: str, site: Site, nodes: int = 1) -> list[tuple[str, str]]:
-    """The site's options for one of a generic script's."""
-    if name != "gres":
-        allowed = {"mem": site.allows_mem, "array": site.allows_arrays}
-        return [(name, value)] if allowed.get(name, True) else []
-    count = int(value.rpartition(":")[2])
+def placement(job: Site) -> list[tuple[str, str]]:
+    """Return the options that say where a job runs and who pays. A flag's value is empty."""
     options = {}
-    if count and (option := GPU_OPTION[site.gpu_request]):
-        count *= nodes if option == "gpus" else 1
-        typed = f"{site.gpu_type}:{count}" if site.gpu_type else str(count)
-        options[option] = f"gpu:{typed}" if option == "gres" else typed
-    if site.extra_gres:
-        options["gres"] = ",".join(filter(None, [options.get("gres"), site.extra_gres]))
+    for name in ("account", "reservation", "qos", "partition", "constraint", "exclude"):
+        if value := getattr(job, name):
+            options[name] = value
+    for option in job.sbatch:
+        name, _, value = option.removeprefix("--").partition("=")
+        options[name] = value
     return list(options.items())
+
+
+def gpu_options(given: Request, job: Site, other_gres: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """Ask for the GPUs in the site's way. Slurm obeys only one --gres, so all of it is joined."""
+    options = []
+    gres = [*other_gres, job.extra_gres] if job.extra_gres else list(other_gres)
+    name = GPU_OPTION[job.gpu_request]
+    count = given.gpus_per_node
+    if name == "gpus":
+        count *= given.nodes
+    elif name == "gpus-per-task" and given.tasks_per_node > 1:
+        name = "gpus-per-node"  # the tasks share these GPUs
+    gpu_type = given.gpu_type or job.gpu_type
+    value = f"{gpu_type}:{count}" if gpu_type else str(count)
+    if count and name == "gres":
+        gres.insert(0, f"gpu:{value}")
+    elif count and name:
+        options.append((name, value))
+    if gres:
+        options.append(("gres", ",".join(dict.fromkeys(gres))))
+    return options
+
+
+# Going, once workshop/ has moved to request_at.
+from tfhpc.scheduler import minutes_of  # noqa
+
+
+def granted(asked, job):  # type: ignore
+    given = adjusted(read_request("".join(f"#SBATCH --{k}={v}\n" for k, v in asked.items())), job)
+    values = {"gres": f"gpu:{given.gpus_per_node}", "cpus-per-task": str(given.cpus_per_task or 1)}
+    return values | {"mem": size_text(given.megabytes), "time": clock(given.minutes)}

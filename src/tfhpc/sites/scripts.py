@@ -3,31 +3,15 @@
 import re
 import shlex
 
+from tfhpc import scheduler
 from tfhpc.errors import UserError
-from tfhpc.sites.resources import (
-    clock,
-    granted,
-    minutes_of,
-    placement,
-    resource_options,
-    translate,
-    within_limit,
-)
+from tfhpc.scheduler import Request
+from tfhpc.sites.header import Header
+from tfhpc.sites.resources import placement
 from tfhpc.sites.settings import Site
 
-__all__ = [
-    "clock",
-    "directives",
-    "fill",
-    "gpus_asked",
-    "minutes_of",
-    "resource_options",
-    "setup_lines",
-    "shell_path",
-    "without_reservation",
-]
+TRUST_VARIABLE = "SLURMFIT_TRUSTED_NETWORK"
 
-_DIRECTIVE = re.compile(r"#SBATCH\s+--(?P<name>[\w-]+)=(?P<value>\S+)(?P<comment>\s+#.*)?\s*")
 _VARIABLE = re.compile(r"(\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\})", re.ASCII)
 _ALWAYS_SET = ("HOME", "USER", "PWD", "SLURM_JOB_ID", "SLURM_JOBID")
 
@@ -40,38 +24,24 @@ _SRUN_LINES = [
 
 
 def fill(script_text: str, site: Site) -> str:
-    """The script as this site needs it. The generic profile changes no committed script."""
+    """Return the script as this site needs it. The generic profile changes no committed script."""
     if not site.allows_arrays:
         script_text = script_text.replace("%A_%a", "%j")
-    gpus, nodes = gpus_asked(script_text), directives(script_text).get("nodes", "1")
-    several_nodes = nodes != "1"
-    site = site.job(gpus, 2 if several_nodes else 1)
-    before, resources, after = _split(script_text, "resources")
-    asked = directives("\n".join(resources))
-    given = granted(asked, site)
-    lines = [_directive(*option) for option in placement(site, gpus)]
-    lines += [new for line in resources for new in _adapt(line, given, site)]
-    for name in (name for name in given if name not in asked):
-        options = translate(name, given[name], site)
-        lines += [_directive(*option) + "  # every job here needs it" for option in options]
-    script_text = before + "".join(f"{line}\n" for line in lines) + after
+    asked = scheduler.read_request(script_text)
+    job = site.job(asked.gpus_per_node, asked.nodes)
+    header = Header(script_text, job)
 
-    before, _, after = _split(script_text, "set-up")
-    lines = setup_lines(site)
-    if gpus and site.gpu_request == "none":
-        numbers = ",".join(map(str, range(int(given.get("gres", str(gpus)).rpartition(":")[2]))))
-        lines.append(f"export CUDA_VISIBLE_DEVICES={numbers}  # Slurm gives all the node's GPUs")
-    if site.login and "TFHPC_LOGIN" in after:
-        lines.append(f"export TFHPC_LOGIN={shlex.quote(site.login)}")
-    # slurmfit's launch.sh calls srun if there are several nodes.
-    launcher = r"srun|launch\.sh" if several_nodes else "srun"
-    if re.search(rf"^[^#\n]*\b({launcher})\b", after, re.MULTILINE):
-        lines += _SRUN_LINES
-    return before + "".join(f"{line}\n" for line in lines) + after
+    before, resources, after = _split(header.rewritten(), "resources")
+    where = [scheduler.directive(name, value) for name, value in placement(job)]
+    script_text = _joined(before, [*where, *resources, *header.additions()], after)
+
+    before, _, commands = _split(script_text, "set-up")
+    lines = setup_lines(job) + _lines_for_commands(commands, asked, header.given, job)
+    return _joined(before, lines, commands)
 
 
 def setup_lines(site: Site) -> list[str]:
-    """Bash lines that put the lesson's `python` on PATH, when run from the top of a copy."""
+    """Return bash lines that put the lesson's `python` on PATH, from the top of a copy."""
     site = site.job()  # a kernel is set up as a CPU job is
     folder = "containers" if site.image else ".venv"
     lines = [
@@ -83,21 +53,42 @@ def setup_lines(site: Site) -> list[str]:
         lines.append(f"export TFHPC_IMAGE=${{TFHPC_IMAGE:-{shell_path(site.image)}}}")
     if site.data:
         lines.append(f"export TFHPC_DATA={shell_path(site.data)}")
-    return lines + _scratch_lines(site.job_scratch) if site.job_scratch else lines
+    if site.job_scratch:
+        lines += _scratch_lines(site.job_scratch)
+    return lines
 
 
-def directives(script_text: str) -> dict[str, str]:
-    matches = map(_DIRECTIVE.fullmatch, script_text.splitlines())
-    return {match["name"]: match["value"] for match in matches if match}
+def shell_path(path: str) -> str:
+    """Quote a path so that the shell expands a leading ~ and plain variables, and nothing else."""
+    path = re.sub(r"^~(?=/|$)", "$HOME", path)
+    pieces = []
+    for piece in _VARIABLE.split(path):
+        is_variable = _VARIABLE.fullmatch(piece)
+        pieces.append(piece if is_variable else re.sub(r'([\\"`$])', r"\\\1", piece))
+    return '"' + "".join(pieces) + '"'
 
 
-def gpus_asked(script_text: str) -> int:
-    """The GPUs that a generic script wants on each node."""
-    return int(directives(script_text).get("gres", "0").rpartition(":")[2])
+def _lines_for_commands(commands: str, asked: Request, given: Request, job: Site) -> list[str]:
+    """Return the set-up that only some scripts need. `commands` is what follows the block."""
+    lines = []
+    if asked.gpus_per_node and job.gpu_request == "none":
+        numbers = ",".join(str(number) for number in range(given.gpus_per_node))
+        lines.append(f"export CUDA_VISIBLE_DEVICES={numbers}  # Slurm gives all the node's GPUs")
+    if job.login and "TFHPC_LOGIN" in commands:
+        lines.append(f"export TFHPC_LOGIN={shlex.quote(job.login)}")
+
+    # launch.sh starts a worker on every node, also when --nodes is added on the command line.
+    uses_launch_sh = _mentions(commands, r"launch\.sh")
+    has_several_tasks = given.nodes * given.tasks_per_node > 1
+    if job.trusted_network and (uses_launch_sh or has_several_tasks):
+        lines.append(f"export {TRUST_VARIABLE}=1  # the site's profile has trusted_network = true")
+    if _mentions(commands, "srun") or (uses_launch_sh and asked.nodes > 1):
+        lines += _SRUN_LINES
+    return lines
 
 
-def without_reservation(script_text: str) -> str:
-    return re.sub(r"^#SBATCH\s+--reservation[= ].*\n", "", script_text, flags=re.MULTILINE)
+def _mentions(commands: str, word: str) -> bool:
+    return bool(re.search(rf"^[^#\n]*\b{word}\b", commands, re.MULTILINE))
 
 
 def _scratch_lines(path: str) -> list[str]:
@@ -114,7 +105,9 @@ def _scratch_lines(path: str) -> list[str]:
 
 
 def _split(text: str, block: str) -> tuple[str, list[str], str]:
-    first, last = f"# --- {block} ---\n", f"# --- end of {block} ---"
+    """Return the text before a marked block, the lines inside it, and the text after it."""
+    first = f"# --- {block} ---\n"
+    last = f"# --- end of {block} ---"
     before, _, rest = text.partition(first)
     inside, found, after = rest.partition(last)
     if not found:
@@ -122,34 +115,18 @@ def _split(text: str, block: str) -> tuple[str, list[str], str]:
     return before + first, inside.splitlines(), last + after
 
 
-def _adapt(line: str, given: dict[str, str], site: Site) -> list[str]:
-    directive = _DIRECTIVE.fullmatch(line)
-    if not directive:
-        return [line]
-    name, asked = directive["name"], directive["value"]
-    value = given[name]
-    options = translate(name, value, site, nodes=int(given.get("nodes", "1").partition("-")[0]))
-    if options == [(name, asked)]:
-        return [line]
-    if not options:
-        return [f"# No --{name}: this cluster does not take it."]
-    comment = directive["comment"] or ""
-    if value != asked:
-        why = "limit" if value == within_limit(name, asked, site) else "share for such a job"
-        comment = f"  # this cluster's {why}; elsewhere {asked}"
-    first, *others = (_directive(*option) for option in options)
-    return [first + comment, *others]
+def _joined(before: str, lines: list[str], after: str) -> str:
+    return before + "".join(f"{line}\n" for line in lines) + after
 
 
-def _directive(name: str, value: str) -> str:
-    if not value:
-        return f"#SBATCH --{name}"
-    # sbatch reads quotes as a shell does, but a backslash escapes even inside single quotes.
-    return f"#SBATCH --{name}=" + shlex.quote(value.replace("\\", "\\\\"))
+# Going, once workshop/ and workbook/ have moved to tfhpc.scheduler.
+def directives(script_text: str) -> dict[str, str]:
+    return {one.name: one.value for one in scheduler.read_directives(script_text).options}
 
 
-def shell_path(path: str) -> str:
-    """Quotes a path so that the shell expands a leading ~ and plain variables, and nothing else."""
-    pieces = _VARIABLE.split(re.sub(r"^~(?=/|$)", "$HOME", path))
-    pieces[::2] = [re.sub(r'([\\"`$])', r"\\\1", text) for text in pieces[::2]]
-    return '"' + "".join(pieces) + '"'
+def gpus_asked(script_text: str) -> int:
+    return scheduler.read_request(script_text).gpus_per_node
+
+
+def without_reservation(script_text: str) -> str:
+    return scheduler.without_option(script_text, "reservation")

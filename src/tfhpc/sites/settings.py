@@ -42,6 +42,7 @@ class Site:
     exclude: str = ""
     allows_mem: bool = True
     allows_arrays: bool = True
+    trusted_network: bool = False
 
     gpus_per_node: int = 0
     max_cpus: int = 0

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 
 from tfhpc.errors import UserError
+from tfhpc.markdown import as_text
 from tfhpc.sites import install
 from tfhpc.sites.resources import jupyter_options, resource_options
 from tfhpc.sites.scripts import setup_lines
@@ -54,11 +55,6 @@ def prose(site: Site) -> dict[str, str]:
     }
 
 
-def as_text(text: str) -> str:
-    """Markdown that shows exactly this."""
-    return re.sub(r"[<>&`*\[\]\\|{}]|\b_|_\b", lambda mark: f"&#{ord(mark[0])};", text)
-
-
 def without_html(markdown: str) -> str:
     """The same Markdown, in which /scratch/<user> and <script> are text."""
     return _MARKUP.sub(lambda part: as_text(part[0]) if part["loose"] else part[0], markdown)
@@ -76,7 +72,9 @@ def _srun(options: list[str]) -> str:
 def _gpu_request(site: Site, gpus: int) -> str:
     """The options by which a job with these GPUs differs from one with none."""
     job, plain = site.job(gpus), site.job()
-    names = [*_GPU_OPTIONS, *["--cpus-per-task="] * bool(job.cpus_per_gpu)]
+    names = list(_GPU_OPTIONS)
+    if job.cpus_per_gpu:
+        names.append("--cpus-per-task=")
     names += [f"--{key}=" for key in ("account", "qos") if getattr(job, key) != getattr(plain, key)]
     return shlex.join(o for o in resource_options(site, gpus) if o.startswith(tuple(names)))
 

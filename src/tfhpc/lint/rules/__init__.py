@@ -1,4 +1,4 @@
-"""The rules, by subject. Each takes a Job and yields its findings."""
+"""The rules, by subject. Each takes a Job and yields its faults."""
 
 from tfhpc.lint.rules import (
     arrays,
@@ -8,10 +8,25 @@ from tfhpc.lint.rules import (
     header,
     launching,
     logs,
+    network,
     requests,
     signals,
     site,
+    values,
 )
 
-_SUBJECTS = (header, requests, site, logs, gpus, launching, environment, commands, arrays, signals)
+_SUBJECTS = (
+    header,
+    values,
+    requests,
+    site,
+    logs,
+    gpus,
+    launching,
+    network,
+    environment,
+    commands,
+    arrays,
+    signals,
+)
 RULES = [rule for subject in _SUBJECTS for rule in subject.RULES]

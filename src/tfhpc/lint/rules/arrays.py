@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import options
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
+from tfhpc.scheduler.values import array_ranges
 
 INDEX = "SLURM_ARRAY_TASK_ID"
 
 
-def unused(job: Job) -> Iterator[Finding]:
+def unused(job: Job) -> Iterator[Fault]:
     option = job.asked.find("array")
     uses = [use for use in job.script.uses if use.name == INDEX]
     if not option:
@@ -30,7 +30,7 @@ def unused(job: Job) -> Iterator[Finding]:
         yield error(run.line, "array-index", message, fix, sure=None not in reads)
 
 
-def not_expanded(job: Job) -> Iterator[Finding]:
+def not_expanded(job: Job) -> Iterator[Fault]:
     for run in job.work:
         if run.is_python and "-c" not in run.words and "bash" not in run.wrappers:
             for word in run.words[1:]:
@@ -40,9 +40,9 @@ def not_expanded(job: Job) -> Iterator[Finding]:
                     yield error(run.line, "array-index", message, fix)
 
 
-def out_of_range(job: Job) -> Iterator[Finding]:
+def out_of_range(job: Job) -> Iterator[Fault]:
     option = job.asked.find("array")
-    ranges = options.array_ranges(option.value) if option else None
+    ranges = array_ranges(option.value) if option else None
     if not option or not ranges:
         return
     first, last = min(r[0] for r in ranges), max(r[-1] for r in ranges)

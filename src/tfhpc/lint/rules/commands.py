@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
 
 _VARIABLES = """
@@ -43,7 +43,7 @@ def _meant(name: str) -> str | None:
     return f"SLURM_{near[0]}" if near else None
 
 
-def variables(job: Job) -> Iterator[Finding]:
+def variables(job: Job) -> Iterator[Fault]:
     guarded = {use.name for use in job.script.uses if use.guarded}
     strict = job.mentions(r"\bset -\w*u")
     for use in job.script.uses if job.is_countable else []:
@@ -66,7 +66,7 @@ def variables(job: Job) -> Iterator[Finding]:
             yield error(use.line, "unset-variable", message, fix, sure=strict or is_argument)
 
 
-def braces(job: Job) -> Iterator[Finding]:
+def braces(job: Job) -> Iterator[Fault]:
     for number, line in enumerate(job.code.split("\n"), 1):
         pattern = r"(?<![$\\])\{\$([A-Za-z_]\w*)\}"
         found = re.search(pattern, line)
@@ -77,7 +77,7 @@ def braces(job: Job) -> Iterator[Finding]:
             yield error(number, "braces", message, fix, sure=sure)
 
 
-def own_folder(job: Job) -> Iterator[Finding]:
+def own_folder(job: Job) -> Iterator[Fault]:
     pattern = r"dirname\b.*(\$\{?0\b|BASH_SOURCE)|\$\{(0|BASH_SOURCE(\[0\])?)%"
     found = re.search(pattern, job.code)
     if found and job.asked.options and not job.mentions("SLURM_SUBMIT_DIR|scontrol show job"):
@@ -88,7 +88,7 @@ def own_folder(job: Job) -> Iterator[Finding]:
         yield error(line, "script-folder", message, fix, sure=not job.script.named("sbatch"))
 
 
-def background(job: Job) -> Iterator[Finding]:
+def background(job: Job) -> Iterator[Fault]:
     if not job.work or job.script.named("wait", "sleep", "tail", "read"):
         return
     run = job.work[-1]
@@ -98,7 +98,7 @@ def background(job: Job) -> Iterator[Finding]:
         yield error(run.line, "no-wait", f"{message} End the script with wait.", "wait", sure=sure)
 
 
-def needs_a_terminal(job: Job) -> Iterator[Finding]:
+def needs_a_terminal(job: Job) -> Iterator[Fault]:
     for run in job.runs:
         if "stdin" in run.command.within or job.asked.find("input"):
             continue
@@ -117,7 +117,7 @@ def needs_a_terminal(job: Job) -> Iterator[Finding]:
             yield error(run.line, "interactive", message)
 
 
-def wrong_interpreter(job: Job) -> Iterator[Finding]:
+def wrong_interpreter(job: Job) -> Iterator[Fault]:
     for run in job.work:
         file = run.words[1] if len(run.words) > 1 else ""
         if run.name in ("bash", "sh") and file.endswith(".py"):
@@ -131,12 +131,12 @@ def wrong_interpreter(job: Job) -> Iterator[Finding]:
         yield error(run.line, "wrong-interpreter", f"{run.name} cannot run {file}.", fix)
 
 
-def nothing_to_run(job: Job) -> Iterator[Finding]:
+def nothing_to_run(job: Job) -> Iterator[Fault]:
     if job.is_shell and job.asked.options and not job.code.strip():
         yield advice(job.top, "no-command", "The script asks for an allocation, and runs nothing.")
 
 
-def pasted(job: Job) -> Iterator[Finding]:
+def pasted(job: Job) -> Iterator[Fault]:
     dash = r"(?<!\S)-?[\u2010-\u2015\u2212]+-?(?=[A-Za-z](\w)?)"
     for run in job.runs:
         unquoted = re.sub(r"\"[^\"]*\"|'[^']*'", "", run.command.one_line)

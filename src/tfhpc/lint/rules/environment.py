@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
 from tfhpc.lint.shell import Command
 
@@ -30,7 +30,7 @@ def _module_commands(job: Job) -> Iterator[tuple[Command, str, list[str]]]:
             yield command, "load" if words[0] == "add" else words[0], words[1:]
 
 
-def conda(job: Job) -> Iterator[Finding]:
+def conda(job: Job) -> Iterator[Fault]:
     for command in job.script.named("conda", "mamba", "micromamba"):
         if not _activates(command):
             continue
@@ -55,7 +55,7 @@ def conda(job: Job) -> Iterator[Finding]:
         return
 
 
-def lost_settings(job: Job) -> Iterator[Finding]:
+def lost_settings(job: Job) -> Iterator[Fault]:
     for run in job.runs:
         words = run.words[1:] if run.name in ("bash", "sh") else run.words
         if words and words[0].endswith(("bin/activate", "profile.d/conda.sh")):
@@ -81,7 +81,7 @@ def lost_settings(job: Job) -> Iterator[Finding]:
             yield advice(steps[0].line, "activation", message, "export SLURM_EXPORT_ENV=ALL")
 
 
-def wrong_python(job: Job) -> Iterator[Finding]:
+def wrong_python(job: Job) -> Iterator[Fault]:
     active = next((c for c in job.script.commands if _activates(c) and not c.conditional), None)
     later = [run for run in job.work if active and run.line > active.line and run.is_python]
     if not active or not later:
@@ -129,7 +129,7 @@ def _brings(module: str) -> dict[str, str]:
     return found
 
 
-def modules(job: Job) -> Iterator[Finding]:
+def modules(job: Job) -> Iterator[Fault]:
     loaded: dict[str, Command] = {}
     for command, action, names in _module_commands(job):
         since = max((other.line for other in loaded.values()), default=command.line)
@@ -149,7 +149,7 @@ def modules(job: Job) -> Iterator[Finding]:
             loaded[name] = command
 
 
-def _clashes(name: str, command: Command, loaded: dict[str, Command]) -> Iterator[Finding]:
+def _clashes(name: str, command: Command, loaded: dict[str, Command]) -> Iterator[Fault]:
     for other in loaded:
         mine, theirs = _brings(name), _brings(other)
         things = [thing for thing in mine if theirs.get(thing, mine[thing]) != mine[thing]]
@@ -171,7 +171,7 @@ def _clashes(name: str, command: Command, loaded: dict[str, Command]) -> Iterato
             )
 
 
-def installing(job: Job) -> Iterator[Finding]:
+def installing(job: Job) -> Iterator[Fault]:
     for run in job.runs:
         text = " ".join([run.name, *run.words[1:]])
         if re.match(r"(sudo|apt(-get)? install|yum install)\b", text) and not run.wrappers:
@@ -197,7 +197,7 @@ def installing(job: Job) -> Iterator[Finding]:
             yield advice(run.line, "install-in-job", message, fix)
 
 
-def too_late(job: Job) -> Iterator[Finding]:
+def too_late(job: Job) -> Iterator[Fault]:
     last = job.work[-1] if job.work else None
     if not last or "function_definition" in last.command.within:
         return

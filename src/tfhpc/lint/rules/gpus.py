@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import options
-from tfhpc.lint.findings import Finding, advice, counted, error
+from tfhpc.lint.faults import Fault, advice, counted, error
 from tfhpc.lint.job import Job
 from tfhpc.lint.rules.header import ignored
-from tfhpc.sites.resources import translate
+from tfhpc.scheduler import Request, directive
+from tfhpc.scheduler.values import whole_number
+from tfhpc.sites.resources import gpu_options
 
 _GPU_NAMES = r"(?i)(?<!no)(?<!non)(?<!no-)(?<!no_)gpu|\b([vahp]100|h200|a40|l40s?|k80|dgx)\b"
 _NEEDS_GPU = r"--nv\b|\bnvidia-smi\b|(device|accelerator)[= ]['\"]?(cuda|gpu)|--(cuda|use[-_]gpu)\b"
@@ -20,18 +21,18 @@ _SEVERAL_GPUS = (
 _FOR_TACC = r"^(gpu-[ah]100|h100$)"  # whole nodes, which take no request for GPUs
 
 
-def missing(job: Job) -> Iterator[Finding]:
+def missing(job: Job) -> Iterator[Fault]:
     asked, site = job.asked, job.site
-    # A request that Slurm ignores has its own finding.
-    lines = [job.lines[finding.line - 1] for finding in ignored(job) if finding.level == "error"]
+    # A request that Slurm ignores has its own fault.
+    lines = [job.lines[fault.line - 1] for fault in ignored(job) if fault.level == "error"]
     written = re.search(r"gres.*gpu|-gpus|-G ?\d", "\n".join(lines))
     other_device = re.search(r"mps|shard|dcu|gpu|mig", asked.get("gres").replace("gpu:0", ""))
     if job.gpu_option or written or other_device or job.whole_nodes or not job.is_countable:
         return
     if not (job.work or job.mentions("nvidia-smi")):
         return
-    name, value = translate("gres", "gpu:1", site.job(gpus=1))[0] if site else ("gres", "gpu:1")
-    fix = f"#SBATCH --{name}={value}"
+    in_site_terms = gpu_options(Request(gpus_per_node=1), site.job(gpus=1)) if site else []
+    fix = directive(*in_site_terms[0]) if in_site_terms else directive("gres", "gpu:1")
     place = asked.find("partition")
     at_site = site and site.gpu_partition != site.cpu_partition and site.gpu_partition
     if place and (place.value == at_site or _all_name_gpus(place.value)):
@@ -57,7 +58,7 @@ def _all_name_gpus(partitions: str) -> bool:
     return all(re.search(_GPU_NAMES, name.replace("_", "-")) for name in partitions.split(","))
 
 
-def idle(job: Job) -> Iterator[Finding]:
+def idle(job: Job) -> Iterator[Fault]:
     option, gpus = job.gpu_option, job.gpus_per_node
     if not option or not gpus or gpus < 2 or not job.is_countable or job.hands_over:
         return
@@ -79,14 +80,14 @@ def idle(job: Job) -> Iterator[Finding]:
         yield error(option.line, "idle-gpus", message, fix, sure=None not in uses)
 
 
-def processes(job: Job) -> Iterator[Finding]:
+def processes(job: Job) -> Iterator[Fault]:
     """torchrun and its like start one process for each GPU."""
     gpus = job.gpus_per_node
     for run in job.work if gpus and job.is_countable else []:
         given = run.flag("nproc_per_node|nproc|num_gpus") if run.spawner else None
         if run.spawner == "accelerate" and job.nodes == 1:
             given = run.flag("num_processes")
-        count = options.whole(given)
+        count = whole_number(given)
         if not gpus or not count or count == gpus or (run.launcher and job.tasks != job.nodes):
             continue
         message = f"This starts {count} of its processes on a node that has {counted(gpus, 'GPU')}."
@@ -98,7 +99,7 @@ def processes(job: Job) -> Iterator[Finding]:
             yield error(run.line, "idle-gpus", message, fix, sure=len(job.work) == 1)
 
 
-def chosen_by_hand(job: Job) -> Iterator[Finding]:
+def chosen_by_hand(job: Job) -> Iterator[Fault]:
     gpus = job.gpus_per_node
     settings = job.script.assigned("CUDA_VISIBLE_DEVICES")
     for setting in settings if gpus and job.is_countable else []:
@@ -123,7 +124,7 @@ def chosen_by_hand(job: Job) -> Iterator[Finding]:
         yield error(setting.line, "gpu-numbers", message, fix, sure=sure)
 
 
-def containers(job: Job) -> Iterator[Finding]:
+def containers(job: Job) -> Iterator[Fault]:
     if not job.gpu_option or job.mentions(r"--nv|--rocm|_NV=|_ROCM="):
         return
     for run in job.work:
@@ -134,11 +135,11 @@ def containers(job: Job) -> Iterator[Finding]:
             return
 
 
-def told_of_more(job: Job) -> Iterator[Finding]:
+def told_of_more(job: Job) -> Iterator[Fault]:
     gpus = job.gpus_per_node
     for run in job.work if gpus and job.is_countable and not job.whole_nodes else []:
         numbered = re.search(r"\bcuda:(\d{1,3})\b", run.arguments)
-        count = options.whole(run.flag("gpus|n_?gpus?|num_gpus|(?:trainer.)?devices|gpus_per_node"))
+        count = whole_number(run.flag("gpus|n_?gpus?|num_gpus|(?:trainer.)?devices|gpus_per_node"))
         wanted = int(numbered[1]) + 1 if numbered else count or 0
         if gpus and wanted > gpus * (job.nodes or 1) and not run.spawner and not run.launcher:
             message = f"The program is told to use more than the job's {counted(gpus, 'GPU')}."
@@ -148,7 +149,7 @@ def told_of_more(job: Job) -> Iterator[Finding]:
             yield error(run.line, "too-few-gpus", message, fix, sure=numbered and job.nodes == 1)
 
 
-def bound_to_tasks(job: Job) -> Iterator[Finding]:
+def bound_to_tasks(job: Job) -> Iterator[Fault]:
     option = job.asked.find("gpus-per-task")
     together = (
         job.mentions(r"(?i)MASTER_ADDR|distributed|\bddp\b(?!\.)|NCCL")
@@ -160,7 +161,7 @@ def bound_to_tasks(job: Job) -> Iterator[Finding]:
         yield advice(option.line, "gpu-numbers", message, fix)
 
 
-def task_for_each(job: Job) -> Iterator[Finding]:
+def task_for_each(job: Job) -> Iterator[Fault]:
     gpus, tasks, nodes = job.gpus_per_node, job.tasks, job.nodes
     if not (gpus and tasks and nodes and job.is_countable) or tasks == gpus * nodes:
         return

@@ -4,14 +4,14 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import directives
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
+from tfhpc.lint.syntax import read_as_meant
 
 _SHELLS = r"(ba|z|k|c|tc|da|fi)?sh"
 
 
-def file_format(job: Job) -> Iterator[Finding]:
+def file_format(job: Job) -> Iterator[Fault]:
     if job.raw.startswith("\ufeff"):
         message = "sbatch refuses the invisible byte order mark that the editor put before #!."
         yield error(1, "file-format", message, r"sed -i '1s/^\xef\xbb\xbf//' SCRIPT")
@@ -24,7 +24,7 @@ def file_format(job: Job) -> Iterator[Finding]:
         yield error(1, "file-format", message, r"sed -i 's/\r/\n/g' SCRIPT")
 
 
-def first_line(job: Job) -> Iterator[Finding]:
+def first_line(job: Job) -> Iterator[Fault]:
     line = job.lines[0]
     path, *arguments = line[2:].split() or [""]
     if not line.startswith("#!"):
@@ -48,11 +48,11 @@ def _is_interpreter(path: str) -> bool:
     return bool(name) and not difflib.get_close_matches(name, ["bash", "bin"], cutoff=0.7)
 
 
-def refused(job: Job) -> Iterator[Finding]:
-    yield from job.asked.faults
+def refused(job: Job) -> Iterator[Fault]:
+    yield from job.syntax_faults
 
 
-def ignored(job: Job) -> Iterator[Finding]:
+def ignored(job: Job) -> Iterator[Fault]:
     obeyed = {(option.name, option.value) for option in job.asked.options}
     for number, line in enumerate(job.lines, 1):
         is_code = number in job.script.comments or number <= job.asked.end
@@ -61,7 +61,8 @@ def ignored(job: Job) -> Iterator[Finding]:
             continue
         indent, marks, word, rest = found.groups()
         fix = f"#SBATCH {rest}"
-        meant = {(option.name, option.value) for option in directives.read(fix).options}
+        directives, _ = read_as_meant(fix)
+        meant = {(option.name, option.value) for option in directives.options}
         if (marks, word) == ("#", "SBATCH") and number > job.asked.end:
             first = job.source_line(job.asked.end)[:40] or "an invisible character"
             message = (
@@ -85,7 +86,7 @@ def ignored(job: Job) -> Iterator[Finding]:
             yield error(number, "ignored-directive", message, fix, sure=not obeyed)
 
 
-def run_together(job: Job) -> Iterator[Finding]:
+def run_together(job: Job) -> Iterator[Fault]:
     for number, line in enumerate(job.lines[: job.asked.end - 1], 1):
         if found := re.match(r"#SBATCH[^#]+(#SBATCH +-.*)", line):
             message = "A second #SBATCH on a line is a comment. Give it its own line."
@@ -98,7 +99,7 @@ def _is_like_sbatch(word: str) -> bool:
     return (similar and word.isupper()) or letters == "SBATCH"
 
 
-def other_scheduler(job: Job) -> Iterator[Finding]:
+def other_scheduler(job: Job) -> Iterator[Fault]:
     for number, line in enumerate(job.lines[: job.asked.end], 1):
         if found := re.match(r"#(\$|PBS|BSUB) +-", line):
             reads = "ignores" if found[1] == "$" else "reads only some"

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import options
-from tfhpc.lint.findings import Finding, advice, counted, error
+from tfhpc.lint.faults import Fault, advice, counted, error
 from tfhpc.lint.job import Job
 from tfhpc.lint.programs import LAUNCHERS, Run
+from tfhpc.scheduler import gpu_count, megabytes_of
+from tfhpc.scheduler.values import whole_number
 
 _REACHES_NODES = (
     rf"\b({LAUNCHERS}|ssh|pdsh|sbatch|deepspeed|horovodrun)\b|(?i:(host|machine).?file)"
@@ -27,7 +28,7 @@ _TORCHRUN = (
 _TASKS_AS_CORES = 16
 
 
-def no_launcher(job: Job) -> Iterator[Finding]:
+def no_launcher(job: Job) -> Iterator[Fault]:
     if not job.is_countable or not job.work or job.mentions(_REACHES_NODES):
         return
     if any(run.is_script or "$" in run.words[0] for run in job.work):
@@ -64,14 +65,14 @@ def no_launcher(job: Job) -> Iterator[Finding]:
         has_cores = (job.cpus or 1) > 1 and not (job.gpu_option and job.nodes == 1)
         sure = not (unseen or as_cores or job.whole_nodes) and (many or has_cores)
         cores = f"--{tasks.name}=1" + ("" if job.cpus else f" --cpus-per-task={job.tasks}")
-        yield error(tasks.line, "idle-tasks", message, job.asked.written(tasks, cores), sure=sure)
+        yield error(tasks.line, "idle-tasks", message, job.line_with(tasks, cores), sure=sure)
 
 
 def _passes_on(job: Job) -> bool:
     return any("NODELIST" in run.arguments for run in job.work)
 
 
-def copies(job: Job) -> Iterator[Finding]:
+def copies(job: Job) -> Iterator[Fault]:
     option = job.asked.find("ntasks", "ntasks-per-node") or job.asked.find("nodes")
     if not option or not job.is_countable or not job.tasks or job.tasks < 2:
         return
@@ -95,7 +96,7 @@ def copies(job: Job) -> Iterator[Finding]:
             yield error(run.line, "copies", message, fix, sure=run.spawner != "deepspeed")
         elif run.launcher == "srun" and not job.cpus and run.flag(_THREADS) == str(job.tasks):
             message = f"srun starts {job.tasks} copies, each with {job.tasks} threads on one core."
-            fix = job.asked.written(option, f"--{option.name}=1 --cpus-per-task={job.tasks}")
+            fix = job.line_with(option, f"--{option.name}=1 --cpus-per-task={job.tasks}")
             yield error(run.line, "copies", message, fix, sure=not job.mentions(_KNOWS_RANK))
         elif run.is_interpreted and not run.spawner and run.launcher == "srun":
             knows = job.mentions(_KNOWS_RANK) or job.program_has(run, _KNOWS_RANK)
@@ -106,13 +107,13 @@ def copies(job: Job) -> Iterator[Finding]:
                 "they repeat the same work and overwrite each other's files."
             )
             cores = "" if job.cpus or option.name == "nodes" else f" --cpus-per-task={each}"
-            fix = job.asked.written(option, f"--{option.name}=1{cores}")
+            fix = job.line_with(option, f"--{option.name}=1{cores}")
             yield error(run.line, "copies", message, fix, sure=knows is False)
 
 
-def beyond_allocation(job: Job) -> Iterator[Finding]:
+def beyond_allocation(job: Job) -> Iterator[Fault]:
     for run in job.runs if job.is_countable else []:
-        wants = {name: options.whole(value) for name, value in run.settings.items()}
+        wants = {name: whole_number(value) for name, value in run.settings.items()}
         free = {"overcommit", "oversubscribe", "use-hwthread-cpus", "jobid"} & set(run.settings)
         if not run.launcher or free:
             continue
@@ -135,7 +136,7 @@ def beyond_allocation(job: Job) -> Iterator[Finding]:
                 fix = re.sub(rf" (-np?|--ntasks)[ =]?{tasks}\b", "", run.command.one_line)
                 yield advice(run.line, "idle-tasks", message, fix)
         yield from _step_size(job, run)
-        step_gpus = options.gpu_count("gres", run.settings.get("gres", "none")) or 0
+        step_gpus = gpu_count("gres", run.settings.get("gres", "none")) or 0
         if job.gpus_per_node is not None and step_gpus > job.gpus_per_node and not job.whole_nodes:
             has = job.gpus_per_node
             message = f"srun wants {counted(step_gpus, 'GPU')} a node, and the job asks for {has}."
@@ -143,20 +144,20 @@ def beyond_allocation(job: Job) -> Iterator[Finding]:
             yield error(run.line, "step-too-large", message, fix)
 
 
-def _step_size(job: Job, run: Run) -> Iterator[Finding]:
+def _step_size(job: Job, run: Run) -> Iterator[Fault]:
     if run.launcher != "srun" or job.whole_nodes:
         return
-    cores = options.whole(run.settings.get("cpus-per-task")) or 0
+    cores = whole_number(run.settings.get("cpus-per-task")) or 0
     if job.cpus and job.tasks and cores > job.cpus * job.tasks:
         message = f"srun wants {cores} cores for a task, and the job asks for {job.cpus}."
         yield error(run.line, "step-too-large", message, f"#SBATCH --cpus-per-task={cores}")
     memory, granted = run.settings.get("mem", ""), job.asked.get("mem")
-    if 0 < (options.megabytes(granted) or 0) < (options.megabytes(memory) or 0):
+    if 0 < (megabytes_of(granted) or 0) < (megabytes_of(memory) or 0):
         message = f"srun wants {memory} of memory, and the job asks for {granted}."
         yield error(run.line, "step-too-large", message, f"#SBATCH --mem={memory}")
 
 
-def side_by_side(job: Job) -> Iterator[Finding]:
+def side_by_side(job: Job) -> Iterator[Fault]:
     steps = [run for run in job.work if run.launcher == "srun" and run.command.background]
     for run in steps if (job.tasks or 1) > 1 else []:
         limited = {"ntasks", "nodes", "nodelist", "overlap", "het-group"} & set(run.settings)
@@ -167,7 +168,7 @@ def side_by_side(job: Job) -> Iterator[Finding]:
             return
 
 
-def rendezvous(job: Job) -> Iterator[Finding]:
+def rendezvous(job: Job) -> Iterator[Fault]:
     """How the workers of torchrun or accelerate find each other."""
     nodes = job.nodes
     for run in job.work if nodes and job.is_countable else []:
@@ -175,7 +176,7 @@ def rendezvous(job: Job) -> Iterator[Finding]:
         if not nodes or placed or {"nodes", "nodelist"} & set(run.settings):
             continue
         told = run.flag("nnodes|num_machines|num_nodes")
-        count = options.whole(told)
+        count = whole_number(told)
         if run.spawner and count and count != nodes and (run.launcher or count > nodes):
             message = f"{run.spawner} is told of {counted(count, 'node')}, and the job has {nodes}."
             pattern = r"((?:nnodes|num.machines|num.nodes)[= ]+)\S+"
@@ -203,19 +204,19 @@ def rendezvous(job: Job) -> Iterator[Finding]:
             yield error(run.line, "rendezvous", message, fix)
 
 
-def threads(job: Job) -> Iterator[Finding]:
+def threads(job: Job) -> Iterator[Fault]:
     cores = (job.cpus or 1) * (job.tasks or 0)
     if not cores or not job.is_countable or job.whole_nodes or job.asked.find("cpus-per-gpu"):
         return
     counts = [(a.line, a.value) for a in job.script.assigned("OMP_NUM_THREADS")]
     counts += [(run.line, run.flag(_THREADS) or "") for run in job.work]
     for line, value in counts:
-        if (count := options.whole(value)) and count > cores:
+        if (count := whole_number(value)) and count > cores:
             message = f"{count} threads or workers must share the job's {counted(cores, 'core')}."
             yield advice(line, "too-few-cores", message, f"#SBATCH --cpus-per-task={count}")
 
 
-def measuring(job: Job) -> Iterator[Finding]:
+def measuring(job: Job) -> Iterator[Fault]:
     for run in job.work:
         if found := re.search(
             r"(tfhpc measure\b.*? -- )(srun\b.*? )(python.*)", run.command.one_line
@@ -224,7 +225,7 @@ def measuring(job: Job) -> Iterator[Finding]:
             yield advice(run.line, "measure-order", message, found[2] + found[1] + found[3])
 
 
-def one_at_a_time(job: Job) -> Iterator[Finding]:
+def one_at_a_time(job: Job) -> Iterator[Fault]:
     steps = [run for run in job.work if run.launcher == "srun"]
     in_turn = all(r.settings.get("ntasks") == "1" and not r.command.background for r in steps)
     several = len(steps) > 1 or any(run.command.repeated for run in steps)

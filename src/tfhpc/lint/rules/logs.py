@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from posixpath import dirname, join, normpath, splitext
 
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
 
 MAKES_FOLDERS = (23, 2)  # the first version of Slurm that makes a log's folder
 
 
-def folders(job: Job) -> Iterator[Finding]:
+def folders(job: Job) -> Iterator[Fault]:
     seen = set()
     for option in filter(None, map(job.asked.find, ("output", "error"))):
         folder = dirname(option.value)
@@ -53,7 +53,7 @@ def _is_folder(job: Job, path: str) -> bool:
     return bool(job.folder) and os.path.isdir(join(str(job.folder), job.asked.get("chdir"), path))
 
 
-def overwritten(job: Job) -> Iterator[Finding]:
+def overwritten(job: Job) -> Iterator[Fault]:
     if job.asked.get("open-mode").lower().startswith("a"):
         return
     for option in filter(None, map(job.asked.find, ("output", "error"))):
@@ -69,7 +69,7 @@ def overwritten(job: Job) -> Iterator[Finding]:
         yield advice(requeue.line, "log-overwritten", message, "#SBATCH --open-mode=append")
 
 
-def buffered(job: Job) -> Iterator[Finding]:
+def buffered(job: Job) -> Iterator[Fault]:
     runs = [run for run in job.work if run.name.startswith("python") and run.file]
     if runs and not job.mentions(r"python\S* +-u|UNBUFFERED|unbuffer|stdbuf|srun.* -u\b"):
         run = runs[-1]

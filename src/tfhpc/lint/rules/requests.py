@@ -4,17 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import options
-from tfhpc.lint.directives import spelt
-from tfhpc.lint.findings import Finding, advice, counted, error
+from tfhpc.lint.faults import Fault, advice, counted, error
 from tfhpc.lint.job import Job
+from tfhpc.scheduler import directive, gpu_count, megabytes_of, minutes_of, options
 
-_MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 
-
-def memory(job: Job) -> Iterator[Finding]:
-    option = job.asked.find(*_MEMORY)
-    size = options.megabytes(option.value) if option else None
+def memory(job: Job) -> Iterator[Fault]:
+    option = job.asked.find(*options.MEMORY_OPTIONS)
+    size = megabytes_of(option.value) if option else None
     if not option and job.gpu_option and not job.site and not job.whole_nodes and job.work:
         message = "With no --mem the job gets the cluster's default, which can be under 1 GB."
         yield advice(job.top, "memory", message, "#SBATCH --mem=16G")
@@ -37,7 +34,7 @@ def memory(job: Job) -> Iterator[Finding]:
             yield advice(option.line, "memory", message, job.rewritten(option, "mem", option.value))
 
 
-def time_limit(job: Job) -> Iterator[Finding]:
+def time_limit(job: Job) -> Iterator[Fault]:
     option = job.asked.find("time")
     if not option and job.asked.options and "--time" not in job.text:
         message = "With no --time the job gets the partition's default, which may be minutes."
@@ -46,13 +43,13 @@ def time_limit(job: Job) -> Iterator[Finding]:
         fix = job.rewritten(option, "time", f"{option.value}:00:00")
         yield advice(option.line, "time", "A bare number is minutes, not hours.", fix)
     elif option and (two := re.fullmatch(r"(\d{1,3}):(\d\d)", option.value)):
-        length = counted(options.minutes(option.value) or 0, "minute")
+        length = counted(minutes_of(option.value) or 0, "minute")
         message = f"Two fields are minutes:seconds, so this is {length}. For hours, write three."
         fix = job.rewritten(option, "time", f"{int(two[1]):02}:{two[2]}:00")
         yield advice(option.line, "time", message, fix)
 
 
-def repeated(job: Job) -> Iterator[Finding]:
+def repeated(job: Job) -> Iterator[Fault]:
     for option in job.asked.options if job.is_countable else []:
         last = job.asked.find(option.name)
         if last and last.value != option.value and option.name in options.WITH_VALUE:
@@ -61,19 +58,19 @@ def repeated(job: Job) -> Iterator[Finding]:
             lost_gpu = option.name == "gres" and "gpu" in option.value and "gpu" not in last.value
             message = f"--{option.name} is given again on line {last.line}, and the last one wins."
             value = f"{option.value},{last.value}" if lost_gpu else last.value
-            fix = f"#SBATCH {spelt(option.name, value)}"
+            fix = directive(option.name, value)
             yield error(option.line, "repeated-option", message, fix, sure=lost_gpu)
 
 
-def conflicts(job: Job) -> Iterator[Finding]:
+def conflicts(job: Job) -> Iterator[Fault]:
     asked = job.asked
     if not job.is_countable:
         return
-    for names in (_MEMORY, ("cpus-per-task", "cpus-per-gpu")):
+    for names in (options.MEMORY_OPTIONS, ("cpus-per-task", "cpus-per-gpu")):
         given = [option for name in names if (option := asked.find(name))]
         if len(given) > 1:
             message = f"sbatch refuses --{given[0].name} together with --{given[1].name}. Keep one."
-            yield error(given[1].line, "conflict", message, asked.written(given[1], ""))
+            yield error(given[1].line, "conflict", message, job.line_with(given[1], ""))
     if (option := asked.find("mem-per-gpu")) and not job.gpu_option:
         message = "sbatch refuses --mem-per-gpu in a job that asks for no GPU."
         yield error(option.line, "conflict", message, "#SBATCH --gres=gpu:1")
@@ -84,7 +81,7 @@ def conflicts(job: Job) -> Iterator[Finding]:
     option = asked.find("nodes")
     if not option or not job.nodes:
         return
-    gpus = options.gpu_count("gpus", asked.get("gpus", "0"))
+    gpus = gpu_count("gpus", asked.get("gpus", "0"))
     if gpus and gpus < job.nodes and (total := asked.find("gpus")):
         message = (
             f"--gpus counts for the whole job, and sbatch refuses {job.nodes} nodes with less."
@@ -100,7 +97,7 @@ def conflicts(job: Job) -> Iterator[Finding]:
         yield error(option.line, "conflict", message, fix)
 
 
-def mail(job: Job) -> Iterator[Finding]:
+def mail(job: Job) -> Iterator[Fault]:
     if (option := job.asked.find("mail-user")) and "mail-type" not in job.text:
         message = "Slurm sends no mail without --mail-type."
         yield advice(option.line, "mail", message, "#SBATCH --mail-type=END,FAIL")

@@ -3,25 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import options
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
 from tfhpc.lint.shell import Command
+from tfhpc.scheduler.values import minutes_of, signal_name, warning_signal
 
 
 def _traps(job: Job, signal: str) -> list[Command]:
     traps = job.script.named("trap")
-    return [trap for trap in traps if signal in map(options.signal_name, trap.words[2:])]
+    return [trap for trap in traps if signal in map(signal_name, trap.words[2:])]
 
 
-def delivery(job: Job) -> Iterator[Finding]:
+def delivery(job: Job) -> Iterator[Fault]:
     option = job.asked.find("signal")
-    warning = options.warning_signal(option.value) if option else None
+    warning = warning_signal(option.value) if option else None
     if not option or not warning or not job.work:
         return
     to_shell, signal, seconds = warning
     traps, run = _traps(job, signal), job.work[-1]
-    limit = options.minutes(job.asked.get("time"))
+    limit = minutes_of(job.asked.get("time"))
     if limit and seconds >= limit * 60:
         message = f"A warning {seconds} s before the limit comes as soon as the job has started."
         yield advice(option.line, "signal", message)
@@ -53,7 +53,7 @@ def delivery(job: Job) -> Iterator[Finding]:
         yield from _forwarding(job, traps[0])
 
 
-def _forwarding(job: Job, trap: Command) -> Iterator[Finding]:
+def _forwarding(job: Job, trap: Command) -> Iterator[Fault]:
     action = trap.words[1] + job.script.functions.get(trap.words[1].partition(" ")[0], "")
     waits = job.script.named("wait")
     if (
@@ -66,7 +66,7 @@ def _forwarding(job: Job, trap: Command) -> Iterator[Finding]:
         yield error(waits[0].line, "signal", message, f"{waits[0].text}; {waits[0].text}")
 
 
-def never_sent(job: Job) -> Iterator[Finding]:
+def never_sent(job: Job) -> Iterator[Fault]:
     for trap in _traps(job, "USR1") if job.asked.options and "--signal" not in job.text else []:
         message = "Slurm sends no USR1 unless the job asks for it."
         yield advice(trap.line, "signal", message, "#SBATCH --signal=B:USR1@120")

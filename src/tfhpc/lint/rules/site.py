@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from tfhpc.lint import options
-from tfhpc.lint.findings import Finding, advice, error
+from tfhpc.lint.faults import Fault, advice, error
 from tfhpc.lint.job import Job
-from tfhpc.sites.resources import clock, placement
+from tfhpc.scheduler import clock, gpu_count, megabytes_of, minutes_of, options
+from tfhpc.sites.resources import placement
 from tfhpc.sites.settings import GPU_OPTION, Site
 
 
@@ -16,23 +16,26 @@ def _settings(job: Job) -> Site | None:
     return job.site and job.site.job(gpus, job.nodes or 1)
 
 
-def refused(job: Job) -> Iterator[Finding]:
+def refused(job: Job) -> Iterator[Fault]:
     site = _settings(job)
     if not site:
         return
     names: list[str] = []
-    names += [] if site.allows_mem else ["mem", "mem-per-cpu", "mem-per-gpu"]
-    names += [] if site.allows_arrays else ["array"]
-    names += options.GPU_OPTIONS if site.gpu_request == "none" else []
-    own = dict(placement(site, gpus=0)).keys() | ({"gres"} if site.extra_gres else set())
+    if not site.allows_mem:
+        names += options.MEMORY_OPTIONS
+    if not site.allows_arrays:
+        names.append("array")
+    if site.gpu_request == "none":
+        names += options.GPU_OPTIONS
+    own = dict(placement(site)).keys() | ({"gres"} if site.extra_gres else set())
     names = [name for name in names if name not in own]
     for given in filter(None, map(job.asked.find, names)):
         message = f"Jobs on {site.title} cannot use --{given.name}. Take it out."
-        yield error(given.line, "site-refuses", message, job.asked.written(given, ""))
+        yield error(given.line, "site-refuses", message, job.line_with(given, ""))
     option = job.gpu_option
     if not option or option.name in names:
         return
-    count = options.gpu_count(option.name, option.value) or 1
+    count = gpu_count(option.name, option.value) or 1
     typed = f"{site.gpu_type}:{count}" if site.gpu_type else count
     fix = job.rewritten(option, option.name, f"gpu:{typed}" if option.name == "gres" else typed)
     wanted = GPU_OPTION[site.gpu_request]
@@ -44,11 +47,11 @@ def refused(job: Job) -> Iterator[Finding]:
         yield advice(option.line, "site-needs", f"On {site.title}, name the type of GPU.", fix)
 
 
-def needed(job: Job) -> Iterator[Finding]:
+def needed(job: Job) -> Iterator[Fault]:
     site = _settings(job)
     if not site:
         return
-    wanted = dict(placement(site, gpus=0))
+    wanted = dict(placement(site))
     if site.needs_account:
         wanted.setdefault("account", "PROJECT" + site.account_suffix)
     for name, value in wanted.items():
@@ -61,7 +64,7 @@ def needed(job: Job) -> Iterator[Finding]:
             yield error(job.top, "site-needs", message, fix, sure=sure)
 
 
-def misplaced(job: Job) -> Iterator[Finding]:
+def misplaced(job: Job) -> Iterator[Fault]:
     """A value that the profile has for another kind of job."""
     site = _settings(job)
     if not (site and job.site and job.gpu_option):
@@ -85,7 +88,7 @@ def misplaced(job: Job) -> Iterator[Finding]:
         yield advice(account.line, "site-needs", message, fix)
 
 
-def too_small(job: Job) -> Iterator[Finding]:
+def too_small(job: Job) -> Iterator[Fault]:
     site, asked = _settings(job), job.asked
     if not site or asked.get("partition") not in ("", site.partition):
         return
@@ -97,7 +100,7 @@ def too_small(job: Job) -> Iterator[Finding]:
         fix = f"#SBATCH --cpus-per-task={share}"
         fix = job.rewritten(cores, "cpus-per-task", share) if cores else fix
         yield advice(cores.line if cores else job.top, "site-needs", message, fix)
-    if time and 0 < (options.minutes(time.value) or 0) < site.min_minutes:
+    if time and 0 < (minutes_of(time.value) or 0) < site.min_minutes:
         message = f"On {site.title}, a job asks for at least {site.min_minutes} minutes."
         fix = job.rewritten(time, "time", clock(site.min_minutes))
         yield advice(time.line, "site-needs", message, fix)
@@ -107,12 +110,12 @@ def too_small(job: Job) -> Iterator[Finding]:
         yield advice(job.gpu_option.line, "site-needs", message, fix)
 
 
-def limits(job: Job) -> Iterator[Finding]:
+def limits(job: Job) -> Iterator[Fault]:
     site, asked = _settings(job), job.asked
     if not site:
         return
-    gigabytes = (options.megabytes(asked.get("mem")) or 0) / 1024
-    minutes = options.minutes(asked.get("time"))
+    gigabytes = (megabytes_of(asked.get("mem")) or 0) / 1024
+    minutes = minutes_of(asked.get("time"))
     # The limits are those of the profile's partitions. Another may have its own.
     usual = asked.get("partition") in ("", site.partition)
     for option, amount, limit, most in [

@@ -11,7 +11,7 @@ from tfhpc.scheduler.survey import Survey
 from tfhpc.sites.detect.draft import Entry, Value
 from tfhpc.sites.detect.scheduler import POOR_CARD, rank
 from tfhpc.sites.resources import jupyter_options
-from tfhpc.sites.scripts import directives, fill, gpus_asked
+from tfhpc.sites.scripts import fill
 from tfhpc.sites.settings import KINDS, Site
 
 JUPYTER = "a Jupyter job"
@@ -42,10 +42,12 @@ class Trial:
 
     @property
     def kind(self) -> str:
-        gpus = gpus_asked(self.script)
-        if gpus and directives(self.script)["nodes"] != "1":
+        asked = scheduler.read_request(self.script)
+        if not asked.gpus_per_node:
+            return "cpu"
+        if asked.nodes > 1:
             return "multi_node"
-        return ("cpu", "gpu", "multi_gpu")[min(gpus, 2)]
+        return "multi_gpu" if asked.gpus_per_node > 1 else "gpu"
 
     def refusal(self, site: Site) -> str:
         if not self.script:
