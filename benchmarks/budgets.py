@@ -9,10 +9,13 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from slurmfit import files, messages
+from tabulate import tabulate
+
+from slurmfit import files
 from tfhpc import lesson, sites
 from tfhpc.book import kernel
 from tfhpc.lesson.notebooks import solution_notebook
+from tfhpc.paths import ROOT
 
 BUDGETS = {
     "slowest cell, s": 30,
@@ -35,10 +38,10 @@ def main() -> int:
     for page in lesson.pages("episodes"):
         print(f"Running {page.stem}", flush=True)
         notebook = solution_notebook(page, sites.load())
-        cost = costs[page.stem] = kernel.execute(notebook, lesson.ROOT / "solutions")
+        cost = costs[page.stem] = kernel.execute(notebook, ROOT / "solutions")
         seconds = [f"{cost.seconds:.0f}", f"{cost.slowest_cell_seconds:.0f}"]
         rows.append([page.stem, *seconds, f"{cost.peak_gb:.1f}"])
-    print(messages.table(["Episode", "Seconds", "Slowest cell, s", "Peak memory, GB"], rows))
+    print(tabulate(rows, ["Episode", "Seconds", "Slowest cell, s", "Peak memory, GB"]))
     with tempfile.TemporaryDirectory() as folder:
         figures = [
             max(cost.slowest_cell_seconds for cost in costs.values()),
@@ -50,9 +53,12 @@ def main() -> int:
         ]
     measured = dict(zip(BUDGETS, figures, strict=True))
     over = [name for name in BUDGETS if measured[name] > BUDGETS[name]]
-    marked = {name: f"{figure:.2f}{' OVER' * (name in over)}" for name, figure in measured.items()}
-    limits = zip(BUDGETS, BUDGETS.values(), marked.values(), strict=True)
-    print(f"\n{messages.table(['Budget', 'Limit', 'Measured'], limits)}")
+    limits = [
+        [name, limit, round(measured[name], 2), "over" if name in over else ""]
+        for name, limit in BUDGETS.items()
+    ]
+    print()
+    print(tabulate(limits, ["Budget", "Limit", "Measured", ""]))
     episodes = {name: asdict(cost) for name, cost in costs.items()}
     Path("_build").mkdir(exist_ok=True)
     record = measured | {"episodes": episodes}

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks import folders
-from benchmarks.pairs import ROOT, NotRun, Settings
+from benchmarks.pairs import NotRun, Settings
 from tfhpc import files, programs
 from tfhpc.errors import UserError, refuse_newer
+from tfhpc.paths import ROOT
 from tfhpc.record.benchmarks import report
 from training import job
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 import records
 import tf_data
 from benchmarks import folders
-from benchmarks.pairs import Run, Settings, compare, judged
+from benchmarks.pairs import Run, Settings, compare, in_turn, judged
 from training import job
 from training.pipelines import without_tuner
 
@@ -101,7 +101,7 @@ def input_limit(settings: Settings) -> dict[str, Any]:
             sides = {"baseline": one_batch, "ours": pipeline()}
             seconds: dict[str, list[float]] = {name: [] for name in sides}
             for number in range(turn, turn + EPOCHS):
-                for name in list(sides)[:: -1 if number % 2 else 1]:
+                for name in in_turn(sides, number):
                     seconds[name].append(epoch(sides[name]))
             for name, some in seconds.items():
                 runs[name].append(Run(sum(some), detail=some))

@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tabulate import tabulate
+
 from benchmarks import folders
 from benchmarks.pairs import program
-from slurmfit import files, messages
+from slurmfit import files
 from training import job
 
 COUNTS = (500, 5000, 50_000)
@@ -24,7 +26,7 @@ def main() -> None:
             folders.link(Path(top), train=train, test=folders.choose(images, "test", count // 10))
             result = program("slurm/transfer.py", "--data", top, *OPTIONS)
         rows.append({key: result[key] for key in ("train_images", "cpu_seconds", "peak_mb")})
-    print(messages.table(list(rows[0]), [list(row.values()) for row in rows]))
+    print(tabulate(rows, headers="keys"))
     Path("_build").mkdir(exist_ok=True)
     files.write_text(Path("_build/growth.json"), json.dumps(rows, indent=1))
 

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -12,8 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from tfhpc.errors import UserError
-
-ROOT = Path(__file__).resolve().parents[1]
+from tfhpc.paths import ROOT
 
 
 class NotRun(Exception):
@@ -47,15 +46,23 @@ def program(path: str, *options: Any, env: dict[str, str] | None = None) -> dict
         return json.loads(Path(out, "result.json").read_bytes())
 
 
+def in_turn(names: Iterable[str], round_number: int) -> list[str]:
+    """Return the order of one round. Odd rounds go backwards, so that drift favours no side."""
+    order = list(names)
+    if round_number % 2:
+        order.reverse()
+    return order
+
+
 def compare(baseline: Side, ours: Side, repeats: int, tolerance: float = 0.0) -> dict[str, Any]:
     return staircase({"baseline": baseline, "ours": ours}, repeats, tolerance)
 
 
 def staircase(sides: dict[str, Side], repeats: int, tolerance: float = 0.0) -> dict[str, Any]:
-    """Time each side, from the baseline to ours. Odd rounds go backwards, against drift."""
+    """Time each side, from the baseline to ours."""
     runs: dict[str, list[Run]] = {name: [] for name in sides}
     for seed in range(repeats):
-        for name in list(sides)[:: -1 if seed % 2 else 1]:
+        for name in in_turn(sides, seed):
             runs[name].append(sides[name](seed))
             print(f"  round {seed + 1}, {name}: {runs[name][-1].seconds:.2f} s", flush=True)
     return judged(runs, tolerance)

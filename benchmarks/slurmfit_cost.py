@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
 import slurmfit
-from slurmfit.messages import table
+from benchmarks.pairs import in_turn
 
 ROUNDS, EPOCHS, STEPS, BATCH, FEATURES = 30, 2, 400, 256, 64
 
@@ -43,7 +44,7 @@ def one_round(number: int, folder: str) -> dict[str, float]:
     """Short rounds in one process, because a shared machine's speed drifts within seconds."""
     with slurmfit.Run(tempfile.mkdtemp(dir=folder)) as run:
         fits = {"plain": lambda model, *arguments: model.fit(*arguments), "slurmfit": run.fit}
-        return {side: steps_per_second(fits[side]) for side in list(fits)[:: (-1) ** number]}
+        return {side: steps_per_second(fits[side]) for side in in_turn(fits, number)}
 
 
 def train_on_mapped(folder: str) -> float:
@@ -75,8 +76,11 @@ def main() -> None:
     speed = f"{median:.2f} (quartiles {low:.2f} and {high:.2f})"
     rows = [["Steps a second, against plain fit", speed, "0.97 or more"]]
     rows += [[f"Peak MB, {size} MB mapped", f"{peak:.0f}", "flat"] for size, peak in memory.items()]
-    print(table(["Measure", "Result", "Target"], rows))
+    print(tabulate(rows, ["Measure", "Result", "Target"]))
 
 
 if __name__ == "__main__":
-    print(train_on_mapped(sys.argv[1])) if sys.argv[1:] else main()
+    if len(sys.argv) > 1:  # as peak_memory runs it
+        print(train_on_mapped(sys.argv[1]))
+    else:
+        main()

@@ -2,6 +2,7 @@
 
 import sys
 
+import slurmfit
 from tfhpc.paths import ROOT
 from training import job
 
@@ -13,7 +14,7 @@ def main() -> None:
     options = sys.argv[1:]
     if not any(option.startswith("--out") for option in options):
         compare.arguments(options)  # a mistake, or --help, should leave no empty folder behind
-        options += ["--out", str(job.output_folder(None, "bench") / "bench.json")]
+        options += ["--out", str(slurmfit.claim(None, "bench") / "bench.json")]
     compare.main(options)
 
 

@@ -5,6 +5,7 @@ import time
 import keras
 import tensorflow as tf
 
+import slurmfit
 from training import job, networks, sets
 
 
@@ -14,7 +15,7 @@ def main() -> None:
     args = parser.parse_args()
     started = time.time()
     data = sets.load(args.data)
-    out = job.output_folder(args.out, "callbacks")
+    out = slurmfit.claim(args.out, "callbacks")
     devices = job.devices()[:1]
     keras.utils.set_random_seed(args.seed)
 
@@ -41,8 +42,16 @@ def main() -> None:
         verbose=2,
     )
     _, accuracy = model.evaluate(*data.test, batch_size=512, verbose=0)
-    epochs = {"epochs": len(history.epoch), "best_epoch": stopper.best_epoch + 1}
-    job.finish(out, args, started, devices, model, test_accuracy=accuracy, **epochs)
+    job.finish(
+        out,
+        args,
+        started,
+        devices,
+        model,
+        test_accuracy=accuracy,
+        epochs=len(history.epoch),
+        best_epoch=stopper.best_epoch + 1,
+    )
 
 
 if __name__ == "__main__":

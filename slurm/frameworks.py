@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
+import slurmfit
 from tfhpc import data, hardware
 from tfhpc.errors import UserError
-from training import job
+from training import job, sets
 
 INSTALL = (
     "From the top folder, on the login node, run:\n"
@@ -31,16 +32,18 @@ def find_torch_python() -> str:
     python = os.environ.get("TFHPC_TORCH_PYTHON") or ".venv-torch/bin/python"
     if not shutil.which(python):
         raise UserError(f"There is no PyTorch environment at {python}. {INSTALL}")
-    probe = "from importlib.util import find_spec as f; assert f('torch') and f('keras')"
+    probe = "from importlib.util import find_spec; assert find_spec('torch') and find_spec('keras')"
     if subprocess.run([python, "-c", probe], capture_output=True).returncode:
         raise UserError(f"{python} lacks torch or keras. {INSTALL}")
     return python
 
 
 def in_torch_environment(python: str, program: str, folder: Path) -> dict[str, Any]:
+    """Run one of the programs in comparison/, and return the arrays that it saved."""
     settings = {"KERAS_BACKEND": "torch", "OMP_NUM_THREADS": str(hardware.allocated_cores())}
     command = [python, str(Path(__file__).with_name("comparison") / program), str(folder)]
-    if status := subprocess.run(command, env=os.environ | settings).returncode:
+    status = subprocess.run(command, env=os.environ | settings).returncode
+    if status != 0:
         raise UserError(f"{program} stopped with status {status} under {python}. See above.")
     with np.load(folder / "answer.npz") as answer:
         return dict(answer)
@@ -50,9 +53,24 @@ def loss_and_gradients(model: Any, x: np.ndarray, y: np.ndarray) -> tuple[float,
     import keras
     import tensorflow as tf
 
+    loss_function = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     with tf.GradientTape() as tape:
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)(y, model(x))
-    return float(loss), [gradient.numpy() for gradient in tape.gradient(loss, model.weights)]
+        loss = loss_function(y, model(x))
+    gradients = tape.gradient(loss, model.weights)
+    return float(loss), [gradient.numpy() for gradient in gradients]
+
+
+def weights_by_torch_name(model: Any) -> dict[str, np.ndarray]:
+    weights = {}
+    for layer in ("conv", "hidden", "logits"):
+        kernel, bias = model.get_layer(layer).get_weights()
+        weights[f"{layer}.weight"] = kernel
+        weights[f"{layer}.bias"] = bias
+    return weights
+
+
+def accuracy(logits: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean(logits.argmax(axis=1) == labels))
 
 
 def main() -> None:
@@ -60,7 +78,7 @@ def main() -> None:
     started = time.time()
     torch_python = find_torch_python()
     (x, y), (x_test, y_test) = data.load(args.data)
-    out = job.output_folder(args.out, "frameworks")
+    out = slurmfit.claim(args.out, "frameworks")
     # A GPU may round float32 more coarsely, which would hide how closely the frameworks agree.
     os.environ.update(CUDA_VISIBLE_DEVICES="-1", KERAS_BACKEND="tensorflow")
     devices = job.devices()
@@ -69,14 +87,9 @@ def main() -> None:
     from comparison import frameworks_keras
 
     keras.utils.set_random_seed(args.seed)
-    model = frameworks_keras.build_model(x.shape[1:], int(max(y.max(), y_test.max())) + 1)
-    start = {
-        f"{layer}.{kind}": array
-        for layer in ("conv", "hidden", "logits")
-        for kind, array in zip(
-            ("weight", "bias"), model.get_layer(layer).get_weights(), strict=True
-        )
-    }
+    classes = sets.count_classes((x, y), (x_test, y_test))
+    model = frameworks_keras.build_model(x.shape[1:], classes)
+    start = weights_by_torch_name(model)
     first_loss, gradients = loss_and_gradients(model, x[:100], y[:100])
 
     with tempfile.TemporaryDirectory(dir=out) as exchange:
@@ -96,7 +109,7 @@ def main() -> None:
     training = {
         name: {
             "losses": run["losses"],
-            "test_accuracy": np.mean(run["test_logits"].argmax(axis=1) == y_test),
+            "test_accuracy": accuracy(run["test_logits"], y_test),
             "seconds": round(float(run["seconds"]), 2),
         }
         for name, run in runs.items()
@@ -114,7 +127,7 @@ def main() -> None:
         started,
         devices,
         model,
-        test_accuracy=np.mean(reloaded_logits.argmax(axis=1) == y_test),
+        test_accuracy=accuracy(reloaded_logits, y_test),
         first_loss_tensorflow=first_loss,
         first_loss_torch=plain["first_loss"],
         largest_gradient_difference=max(row["difference"] for row in compared.values()),

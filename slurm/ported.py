@@ -18,7 +18,8 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def moved(old: Path) -> tuple[keras.Model, float]:
+def load_old_model(old: Path) -> tuple[keras.Model, float]:
+    """Return the old model in Keras 3, and how far its predictions are from the old ones."""
     model = port.network()
     try:
         model.load_weights(old / "garments.h5")
@@ -36,19 +37,19 @@ def main() -> None:
     data = sets.load(args.data)
     if data.shape != (28, 28, 1) or data.classes > 10:
         raise UserError("The old model takes grey images of 28 by 28 pixels, in up to ten classes.")
-    out = args.out or job.new_folder("ported", resumes=True)
-    with slurmfit.Run(out, args.seed, {"old": args.old}) as run:
-        model, difference = moved(args.old)
+    with slurmfit.Run(args.out, args.seed, {"old": args.old}, name="ported") as run:
+        model, difference = load_old_model(args.old)
         # The old optimizer's state is lost, so go on at a small rate.
         loss = "sparse_categorical_crossentropy"
         model.compile(keras.optimizers.Adam(0.001), loss, metrics=["accuracy"])
         before = run.evaluate(model, *data.test, batch_size=256)["accuracy"]
         run.fit(model, *data.train, batch_size=128, epochs=args.epochs)
+        after = run.evaluate(model, *data.test, batch_size=256)["accuracy"]
         run.finish(
             model,
             largest_difference=difference,
             old_test_accuracy=before,
-            test_accuracy=run.evaluate(model, *data.test, batch_size=256)["accuracy"],
+            test_accuracy=after,
             arguments=vars(args),
         )
 

@@ -6,6 +6,7 @@ The default pipeline is slow on purpose.
 import argparse
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -13,10 +14,11 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 from PIL import Image, ImageFilter
 
-from slurmfit.profiler import Profiler
+import slurmfit
+from slurmfit.profiler import Profile, Profiler
 from tfhpc import data, measure
 from timing import profile_plot
-from training import job, networks
+from training import job, networks, sets
 from training.pipelines import without_tuner
 
 KINDS = {"waiting for input": "input-bound", "GPU idle": "idle devices"}
@@ -61,46 +63,71 @@ def arguments() -> argparse.Namespace:
     return options.parse_args()
 
 
-def main() -> None:
-    args = arguments()
-    started, devices, held = time.time(), job.devices(), measure.Allocation.current()
-    (train, test), out = data.load(args.data), job.output_folder(args.out, "profile")
-    keras.utils.set_random_seed(args.seed)
-    keras.config.set_dtype_policy(args.precision)
-    batches = PIPELINES[args.pipeline](*train, args.batch_size)
-    options = {"steps_per_execution": args.steps_per_execution, "jit_compile": args.xla}
-    shape, classes = train[0].shape[1:], int(max(train[1].max(), test[1].max())) + 1
-    model = networks.compiled(networks.pooled(shape, classes, args.width), **options)
-
-    # Tracing slows the steps a little, so the profile has a short fit of its own.
-    profiler, steps = Profiler(out / "profile"), max(42, 6 * args.steps_per_execution)
+def profile_some_steps(model: keras.Model, batches: tf.data.Dataset, folder: Path) -> Profile:
+    """Profile a short fit of its own, because profiling slows the steps a little."""
+    profiler = Profiler(folder)
+    steps = max(42, 6 * model.steps_per_execution)
     model.fit(
         batches.repeat(), steps_per_epoch=steps, shuffle=False, verbose=0, callbacks=[profiler]
     )
     assert profiler.profile
-    with measure.Sampler(held) as sampler:
+    return profiler.profile
+
+
+def draw(profile: Profile, path: Path) -> None:
+    figure = Figure(figsize=(11, 3.5), layout="constrained")
+    profile_plot.draw_steps(figure.add_subplot(1, 2, 1), profile)
+    profile_plot.draw_operations(figure.add_subplot(1, 2, 2), profile)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    args = arguments()
+    started = time.time()
+    devices = job.devices()[:1]
+    allocation = measure.Allocation.current()
+    train, test = data.load(args.data)
+    out = slurmfit.claim(args.out, "profile")
+    keras.utils.set_random_seed(args.seed)
+    keras.config.set_dtype_policy(args.precision)
+
+    images, labels = train
+    batches = PIPELINES[args.pipeline](images, labels, args.batch_size)
+    network = networks.pooled(images.shape[1:], sets.count_classes(train, test), args.width)
+    model = networks.compiled(
+        network, steps_per_execution=args.steps_per_execution, jit_compile=args.xla
+    )
+    profile = profile_some_steps(model, batches, out / "profile")
+    draw(profile, out / "profile.png")
+
+    with measure.Sampler(allocation) as sampler:
         model.fit(batches, epochs=args.epochs, shuffle=False, verbose=2)
     _, accuracy = model.evaluate(tuned_pipeline(*test, args.batch_size), verbose=0)
 
-    usage, share = sampler.usage, profiler.profile.input_share
-    seconds = time.time() - started
-    verdict = measure.judge(usage, held, input_share=share, gpus_used=1, whole_seconds=seconds)
+    usage = sampler.usage
+    verdict = measure.judge(
+        usage,
+        allocation,
+        input_share=profile.input_share,
+        gpus_used=1,
+        whole_seconds=time.time() - started,
+    )
     if "GPU" in devices[0]:
         peak = tf.config.experimental.get_memory_info(devices[0])["peak"] / 2**20
         print(f"GPU memory that tensors needed: {peak:.0f} MiB")
-    print(measure.report(usage, held, verdict))
-    measure.Store(out, held, ["profile_job.py"]).save(usage, verdict, 0)
-    figure = Figure(figsize=(11, 3.5), layout="constrained")
-    profile_plot.draw_steps(figure.add_subplot(1, 2, 1), profiler.profile)
-    profile_plot.draw_operations(figure.add_subplot(1, 2, 2), profiler.profile)
-    figure.savefig(out / "profile.png", dpi=100)
+    print(measure.report(usage, allocation, verdict))
+    measure.Store(out, allocation, ["profile_job.py"]).save(usage, verdict, 0)
     kinds = [KINDS[found.name] for found in verdict.findings if found.name in KINDS]
     job.finish(
-        *(out, args, started, devices[:1], model),
+        out,
+        args,
+        started,
+        devices,
+        model,
         test_accuracy=accuracy,
-        images_per_second=round(args.epochs * len(train[0]) / usage.seconds),
+        images_per_second=round(args.epochs * len(images) / usage.seconds),
         parameters=model.count_params(),
-        input_share=round(share, 3),
+        input_share=round(profile.input_share, 3),
         gpu_busy_percent=usage.gpu_busy,
         verdict=kinds[0] if kinds else "compute-bound",
         next_request=" ".join(verdict.request),

@@ -2,21 +2,35 @@
 
 import argparse
 import time
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
 
+import slurmfit
 from training import job, networks, sets
 from training.pipelines import without_tuner
 
 
 def network(data: sets.Sets) -> keras.Model:
-    start = [keras.Input(data.shape), layers.Rescaling(1 / 255), layers.Flatten()]
-    hidden = [layers.Dense(128, "relu"), layers.Dropout(0.2), layers.Dense(64, "relu")]
-    return keras.Sequential([*start, *hidden, layers.Dense(data.classes)])
+    return keras.Sequential(
+        [
+            keras.Input(data.shape),
+            layers.Rescaling(1 / 255),
+            layers.Flatten(),
+            layers.Dense(128, activation="relu"),
+            layers.Dropout(0.2),
+            layers.Dense(64, activation="relu"),
+            layers.Dense(data.classes),
+        ]
+    )
+
+
+def accuracy_of(model: keras.Model, examples: sets.Examples) -> float:
+    images, labels = examples
+    predictions = np.argmax(model(images), axis=1)
+    return float(np.mean(predictions == labels))
 
 
 def train(
@@ -27,27 +41,37 @@ def train(
     steps_per_execution: int = 1,
     target: float = 1.0,
 ) -> tuple[keras.Model, list[tuple[float, float]]]:
-    """Returns the model, and the seconds and validation accuracy after each epoch."""
-    began, curve = time.perf_counter(), []
-    x, y = map(tf.constant, data.train)
-    rows = tf.data.Dataset.range(len(x)).shuffle(len(x)).batch(batch_size, len(x) > batch_size)
-    batches = rows.map(lambda chosen: (tf.gather(x, chosen), tf.gather(y, chosen))).prefetch(2)
-    steps, rate = epochs * len(batches), 0.001
+    """Return the model, and the seconds and validation accuracy after each epoch."""
+    began = time.perf_counter()
+    images = tf.constant(data.train[0])
+    labels = tf.constant(data.train[1])
+    count = len(labels)
+    rows = tf.data.Dataset.range(count).shuffle(count)
+    rows = rows.batch(batch_size, drop_remainder=count > batch_size)
+    batches = rows.map(lambda chosen: (tf.gather(images, chosen), tf.gather(labels, chosen)))
+    batches = without_tuner(batches.prefetch(2))
+
+    rate = 0.001
     if peak_rate:
+        steps = epochs * len(batches)
         rate = keras.optimizers.schedules.CosineDecay(
-            0.0, steps - steps // 10, warmup_target=peak_rate, warmup_steps=steps // 10 + 1
+            0.0,
+            warmup_target=peak_rate,
+            warmup_steps=steps // 10 + 1,
+            decay_steps=steps - steps // 10,
         )
     optimizer = keras.optimizers.Adam(rate)
     model = networks.compiled(network(data), optimizer, steps_per_execution=steps_per_execution)
 
-    def validate(*_: Any) -> None:
-        images, labels = data.validation
-        accuracy = float(np.mean(np.argmax(model(images), axis=1) == labels))
+    curve = []
+
+    def validate(epoch: int, logs: dict[str, float]) -> None:
+        accuracy = accuracy_of(model, data.validation)
         curve.append((time.perf_counter() - began, accuracy))
         model.stop_training = accuracy >= target
 
     callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=validate)]
-    model.fit(without_tuner(batches), epochs=epochs, callbacks=callbacks, shuffle=False, verbose=0)
+    model.fit(batches, epochs=epochs, callbacks=callbacks, shuffle=False, verbose=0)
     return model, curve
 
 
@@ -66,19 +90,26 @@ def arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = arguments()
-    started, devices = time.time(), job.devices()[:1]
-    data, out = sets.load(args.data), job.output_folder(args.out, "race")
+    started = time.time()
+    devices = job.devices()[:1]
+    data = sets.load(args.data)
+    out = slurmfit.claim(args.out, "race")
     keras.utils.set_random_seed(args.seed)
-    options = args.batch_size, args.peak_rate, args.steps_per_execution, args.target
-    model, curve = train(data, args.epochs, *options)
+    model, curve = train(
+        data, args.epochs, args.batch_size, args.peak_rate, args.steps_per_execution, args.target
+    )
     seconds, accuracy = curve[-1]
     job.finish(
-        *(out, args, started, devices, model),
+        out,
+        args,
+        started,
+        devices,
+        model,
         epochs=len(curve),
         curve=curve,
         seconds_to_target=seconds if accuracy >= args.target else None,
         val_accuracy=accuracy,
-        test_accuracy=np.mean(np.argmax(model(data.test[0]), axis=1) == data.test[1]),
+        test_accuracy=accuracy_of(model, data.test),
     )
 
 

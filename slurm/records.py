@@ -14,8 +14,8 @@ import tensorflow as tf
 
 from slurmfit import files
 from tfhpc import data
-from tfhpc.errors import UserError
-from training import job
+from tfhpc.errors import UserError, refuse_newer
+from training import job, sets
 
 FORMAT = 1
 INDEX = "records.json"
@@ -45,15 +45,15 @@ def shard_paths(folder: Path, split: str) -> list[str]:
 
 def pack(name: str, folder: Path) -> None:
     """Write a data set's shards. The index comes last, so a folder that has it is complete."""
-    (x_train, y_train), (x_test, y_test) = data.load(name)
+    train, test = data.load(name)
     folder.mkdir(parents=True, exist_ok=True)
-    write_shards(x_train, y_train, folder, "train")
-    write_shards(x_test, y_test, folder, "test")
+    write_shards(*train, folder, "train")
+    write_shards(*test, folder, "test")
     index = {
         "format": FORMAT,
-        "shape": x_train.shape[1:],
-        "classes": int(max(y_train.max(), y_test.max())) + 1,
-        "examples": {"train": len(x_train), "test": len(x_test)},
+        "shape": train[0].shape[1:],
+        "classes": sets.count_classes(train, test),
+        "examples": {"train": len(train[0]), "test": len(test[0])},
         "bytes": {Path(path).name: os.path.getsize(path) for path in all_shards(folder)},
     }
     files.write_text(folder / INDEX, json.dumps(index, indent=2) + "\n")
@@ -63,13 +63,12 @@ def all_shards(folder: Path) -> list[str]:
     return shard_paths(folder, "train") + shard_paths(folder, "test")
 
 
-@job.user_errors()
 def read_index(folder: Path) -> dict[str, Any]:
-    """The description of a packed data set, once its shards are known to be whole."""
+    """Return the description of a packed data set, once its shards are known to be whole."""
     again = "Pack the data again, into a new folder, with slurm/records.py."
     try:
         index = json.loads((folder / INDEX).read_bytes())
-        files.require_format(index, FORMAT, folder / INDEX)
+        refuse_newer(folder / INDEX, index["format"], FORMAT)
         sizes = {Path(path): index["bytes"][Path(path).name] for path in all_shards(folder)}
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{folder / INDEX} is damaged. {again}") from None

@@ -14,24 +14,32 @@ from tfhpc.data import load
 from training import job, networks, sets
 
 
-def main() -> int:
+def main() -> None:
     args = arguments()
-    warn_if_temporary(args.out)
+    warn_if_temporary(args.out or Path("runs"))
     examples, test = load(args.data)
     data = sets.divide(examples, test)
-    settings = {"data": fingerprint(examples), "seed": args.seed, "patience": args.patience}
-    settings |= {"batch-size": args.batch_size, "learning-rate": args.learning_rate}
+    settings = {
+        "data": fingerprint(examples),
+        "seed": args.seed,
+        "patience": args.patience,
+        "batch-size": args.batch_size,
+        "learning-rate": args.learning_rate,
+    }
 
-    every = args.checkpoint_seconds
-    with slurmfit.Run(args.out, args.seed, settings, checkpoint_seconds=every, replicas=1) as run:
-        if run.first_format == 1:  # begun before slurmfit, with other validation images
+    with slurmfit.Run(
+        args.out,
+        args.seed,
+        settings,
+        name="resumable",
+        checkpoint_seconds=args.checkpoint_seconds,
+        replicas=1,
+    ) as run:
+        if run.first_format == 1:
             data = with_format1_split(examples, data)
-        network = networks.strided(data.shape, data.classes, 64, 0.3, padding="valid")
+        network = networks.strided(data.shape, data.classes, width=64, dropout=0.3, padding="valid")
         model = networks.compiled(network, keras.optimizers.Adam(args.learning_rate))
-        last: list[np.ndarray] = []  # the weights before EarlyStopping goes back to the best
-        keep = keras.callbacks.LambdaCallback(
-            on_train_end=lambda _: last.extend(model.get_weights())
-        )
+        last_weights = LastWeights()
         history = run.fit(
             model,
             *data.train,
@@ -40,20 +48,28 @@ def main() -> int:
             validation_data=data.validation,
             validation_batch_size=256,
             callbacks=[
-                keep,
+                last_weights,
                 keras.callbacks.ReduceLROnPlateau(factor=0.3, patience=args.patience // 2),
                 keras.callbacks.EarlyStopping(patience=args.patience, restore_best_weights=True),
             ],
         )
+        if run.finished:  # by an earlier job, whose results stand
+            return
         run.finish(
             model,
             test_accuracy=run.evaluate(model, *data.test, batch_size=256)["accuracy"],
             epochs=len(history.epoch),
             best_epoch=np.argmin(history.history["val_loss"]) + 1,
-            last_weights=fingerprint(last),
+            last_weights=last_weights.fingerprint,
             arguments=vars(args),
         )
-    return 0
+
+
+class LastWeights(keras.callbacks.Callback):
+    """Note the weights at the end, before EarlyStopping goes back to the best ones."""
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.fingerprint = fingerprint(self.model.get_weights())
 
 
 def arguments() -> argparse.Namespace:
@@ -63,14 +79,11 @@ def arguments() -> argparse.Namespace:
     add("--learning-rate", type=job.above_zero, default=0.002)
     add("--patience", type=job.positive, default=4, help="epochs without progress before stopping")
     add("--checkpoint-seconds", type=job.seconds, default=120, help="time between checkpoints")
-    # Not named after the job: the next job has to find this folder.
-    parser.set_defaults(out=Path("runs/resumable"))
-    next(a for a in parser._actions if a.dest == "out").help = "the run's folder (runs/resumable)"
     return parser.parse_args()
 
 
 def fingerprint(arrays: Any) -> str:
-    """A short text that changes if any bit of the arrays does."""
+    """Return a short text that changes if any bit of the arrays does."""
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)

@@ -11,6 +11,7 @@ import keras
 import tensorflow as tf
 
 import records
+import slurmfit
 from slurmfit import files
 from training import job, networks
 from training.pipelines import without_tuner
@@ -20,14 +21,26 @@ AUTOTUNE = tf.data.AUTOTUNE
 
 
 def stage(source: str, scratch: Path) -> dict[str, Any]:
-    """Copy a packed data set to scratch, or pack one there. Returns its description."""
-    if (Path(source) / records.INDEX).exists():
-        records.read_index(Path(source))
-        for path in [*records.all_shards(Path(source)), f"{source}/{records.INDEX}"]:
-            shutil.copyfile(path, scratch / Path(path).name)
+    """Copy a packed data set to scratch, or pack one there. Return its description."""
+    folder = Path(source)
+    if (folder / records.INDEX).exists():
+        records.read_index(folder)  # refuses shards that are missing or cut short
+        for shard in records.all_shards(folder):
+            shutil.copyfile(shard, scratch / Path(shard).name)
+        shutil.copyfile(folder / records.INDEX, scratch / records.INDEX)
     else:
         records.pack(source, scratch)
     return records.read_index(scratch)
+
+
+def copy_back(results: Path, out: Path) -> None:
+    """Copy the results from scratch to lasting storage. A second SIGTERM does not interrupt it."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for file in results.iterdir():
+        with files.replacing(out / file.name) as partial:
+            shutil.copyfile(file, partial)
+    print(f"Copied the results back from scratch to {out}.")
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def pipeline(shards: list[str], shape: list[int], count: int, training: bool) -> tf.data.Dataset:
@@ -50,29 +63,33 @@ def pipeline(shards: list[str], shape: list[int], count: int, training: bool) ->
 
 
 def build_model(shape: list[int], classes: int) -> keras.Model:
-    return networks.compiled(networks.pooled(tuple(shape), classes), steps_per_execution=16)
+    network = networks.pooled(tuple(shape), classes)
+    return networks.compiled(network, steps_per_execution=16)
 
 
 def main() -> None:
     options = job.parser(__doc__, epochs=5)
     options.add_argument("--scratch", type=Path, required=True, help="an empty temporary folder")
     args = options.parse_args()
-    started, devices = time.time(), job.devices()[:1]
+    started = time.time()
+    devices = job.devices()[:1]
     keras.utils.set_random_seed(args.seed)
-    out = job.output_folder(args.out, "tf_data")
+    out = slurmfit.claim(args.out, "tf_data")
 
     index = stage(args.data, args.scratch)
     megabytes = sum(index["bytes"].values()) / 1e6
     print(f"Staged {len(index['bytes'])} shards on scratch: {megabytes:.1f} MB.")
-    shape, counts = index["shape"], index["examples"]
-    train = pipeline(records.shard_paths(args.scratch, "train"), shape, counts["train"], True)
-    test = pipeline(records.shard_paths(args.scratch, "test"), shape, counts["test"], False)
+    shape = index["shape"]
+    train_shards = records.shard_paths(args.scratch, "train")
+    test_shards = records.shard_paths(args.scratch, "test")
+    train = pipeline(train_shards, shape, index["examples"]["train"], training=True)
+    test = pipeline(test_shards, shape, index["examples"]["test"], training=False)
     model = build_model(shape, index["classes"])
 
     results = args.scratch / "results"
     results.mkdir()
 
-    def save(*_: Any) -> None:
+    def save(epoch: int, logs: dict[str, float]) -> None:
         with files.replacing(results / "last-epoch.keras") as partial:
             model.save(partial)
 
@@ -85,12 +102,7 @@ def main() -> None:
     try:
         model.fit(train, epochs=args.epochs, shuffle=False, verbose=2, callbacks=callbacks)
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        for file in results.iterdir():
-            with files.replacing(out / file.name) as partial:
-                shutil.copyfile(file, partial)
-        print(f"Copied the results back from scratch to {out}.")
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        copy_back(results, out)
     _, accuracy = model.evaluate(test, verbose=0)
     job.finish(out, args, started, devices, model, test_accuracy=accuracy)
 

@@ -1,14 +1,12 @@
 """Train a small convolutional network. Each other program here is this one plus one idea."""
 
 import argparse
-import os
-import sys
 import time
-from pathlib import Path
 
 import keras
 import tensorflow as tf
 
+import slurmfit
 from slurmfit import devices
 from training import job, networks, sets
 
@@ -22,8 +20,9 @@ def choose_device() -> str:
 
 def build_model(shape: tuple[int, ...], classes: int, steps: int) -> keras.Model:
     model = networks.strided(shape, classes)
+    warmup_steps = steps // 10 + 1
     rate = keras.optimizers.schedules.CosineDecay(
-        0.001, decay_steps=steps - steps // 10, warmup_target=0.01, warmup_steps=steps // 10 + 1
+        0.001, warmup_target=0.01, warmup_steps=warmup_steps, decay_steps=steps - steps // 10
     )
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     # "auto" compiles each step with XLA on a GPU, and with tf.function alone on a CPU.
@@ -37,9 +36,7 @@ def main(args: argparse.Namespace) -> None:
     print("Training on:", device)
     keras.utils.set_random_seed(args.seed)
     data = sets.load(args.data)
-    out = job.output_folder(Path(args.out), "train")
-    if (out / "history.csv").exists():
-        sys.exit(f"{out} already holds a run. Choose another --out, or delete that folder.")
+    out = slurmfit.claim(args.out, "train")  # --out, or else a new folder: runs/train-JOBID
 
     train = tf.data.Dataset.from_tensor_slices(data.train)
     train = train.shuffle(len(train)).batch(args.batch_size).prefetch(tf.data.AUTOTUNE)
@@ -59,6 +56,4 @@ def main(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = job.parser(__doc__, epochs=5)  # --out, --data, --epochs and --seed
     parser.add_argument("--batch-size", type=job.positive, default=128)
-    number = os.environ.get("SLURM_JOB_ID", os.getpid())
-    parser.set_defaults(out=f"runs/train-{number}-{time.strftime('%H%M%S')}")
     job.run(lambda: main(parser.parse_args()))

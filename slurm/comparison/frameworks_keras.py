@@ -34,7 +34,8 @@ def train(model: keras.Model, x: np.ndarray, y: np.ndarray, epochs: int) -> list
 
 def run(folder: Path) -> dict[str, Any]:
     """Train start.keras on problem.npz, and save it under the backend's name."""
-    problem, backend = np.load(folder / "problem.npz"), keras.backend.backend()
+    problem = np.load(folder / "problem.npz")
+    backend = keras.backend.backend()
     model = keras.models.load_model(folder / "start.keras")
     x, y = problem["x_train"], problem["y_train"]
     started = time.perf_counter()

@@ -46,7 +46,8 @@ TORCH_AXES = {1: (0,), 2: (1, 0), 4: (3, 2, 0, 1)}
 
 def run(folder: Path) -> dict[str, Any]:
     """Take the weights in start.npz, find the gradients on one batch, and then train."""
-    problem, start = np.load(folder / "problem.npz"), np.load(folder / "start.npz")
+    problem = np.load(folder / "problem.npz")
+    start = np.load(folder / "start.npz")
     x, y, x_test = (torch.from_numpy(problem[name]) for name in ("x_train", "y_train", "x_test"))
     model = Network(x.shape[-1], len(start["hidden.weight"]), len(start["logits.bias"]))
     model.load_state_dict(

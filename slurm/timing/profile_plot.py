@@ -18,6 +18,9 @@ def draw_steps(axes: Axes, profile: Profile) -> None:
 
 
 def draw_operations(axes: Axes, profile: Profile) -> None:
-    top = profile.operations[5::-1]
-    axes.barh([name for name, _ in top], [ms for _, ms in top], color=BLUE)
+    top = profile.operations[:6]
+    names = [name for name, _ in top]
+    milliseconds = [time for _, time in top]
+    axes.barh(names, milliseconds, color=BLUE)
+    axes.invert_yaxis()
     axes.set(xlabel="Time per step (ms)")

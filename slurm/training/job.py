@@ -1,4 +1,4 @@
-"""What the programs of slurm/ share: arguments, devices, an output folder and a result.
+"""What the programs of slurm/ share: arguments, devices and a result.
 
 TensorFlow is imported inside the functions, so that --help and a mistyped option answer at once.
 """
@@ -45,14 +45,16 @@ def above_zero(text: str) -> float:
 
 def seconds(text: str) -> float:
     """An argparse type for an interval, which may be 0."""
-    return float(text) and above_zero(text)
+    if float(text) == 0:
+        return 0.0
+    return above_zero(text)
 
 
 def parser(description: str | None, epochs: int = 5) -> argparse.ArgumentParser:
-    """The options of every training program. Add your own to the result."""
+    """Return a parser with the options of every training program. Add your own to it."""
     options = argparse.ArgumentParser(description=description)
     add = options.add_argument
-    add("--out", type=Path, help="folder for the results (default: a new one under runs/)")
+    add("--out", type=Path, help="folder for the results (default: one under runs/)")
     add("--data", default="fashion-sample", help="data set name or folder (default: %(default)s)")
     add("--epochs", type=positive, default=epochs, help="passes to make (default: %(default)s)")
     add("--seed", type=seed, default=0, help="random seed (default: %(default)s)")
@@ -101,8 +103,12 @@ def finish(
     **outcome: Any,
 ) -> dict[str, Any]:
     """Write model.keras and result.json, and print a summary. `started` is a `time.time()`."""
-    facts = ({"epochs": args.epochs} if "epochs" in args else {}) | describe(devices)
-    facts |= {"seconds": round(time.time() - started, 2), "arguments": vars(args)}
+    facts = {}
+    if "epochs" in args:
+        facts["epochs"] = args.epochs
+    facts.update(describe(devices))
+    facts["seconds"] = round(time.time() - started, 2)
+    facts["arguments"] = vars(args)
     return results.write(out, model, facts, outcome)
 
 

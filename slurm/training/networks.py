@@ -14,7 +14,7 @@ Shape = tuple[int, ...]
 def strided(
     shape: Shape, classes: int, width: int = 128, dropout: float = 0.2, padding: str = "same"
 ) -> keras.Model:
-    """The network of the first job."""
+    """Build the network of the first job."""
     return keras.Sequential(
         [
             keras.Input(shape),
@@ -30,16 +30,24 @@ def strided(
 
 
 def pooled(shape: Shape, classes: int, width: int = 32) -> keras.Model:
-    """More arithmetic for each image, as much as `width` asks for: for timing (Episodes 5, 9)."""
-    stack = [keras.Input(shape), layers.Rescaling(1 / 255)]
-    for filters in (width, 2 * width):
-        stack += [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D()]
-    stack += [layers.Flatten(), layers.Dense(4 * width, activation="relu")]
-    return keras.Sequential([*stack, layers.Dense(classes, dtype="float32")])
+    """Build a network for timing, whose arithmetic grows with `width` (Episodes 5 and 9)."""
+    return keras.Sequential(
+        [
+            keras.Input(shape),
+            layers.Rescaling(1 / 255),
+            layers.Conv2D(width, 3, activation="relu"),
+            layers.MaxPooling2D(),
+            layers.Conv2D(2 * width, 3, activation="relu"),
+            layers.MaxPooling2D(),
+            layers.Flatten(),
+            layers.Dense(4 * width, activation="relu"),
+            layers.Dense(classes, dtype="float32"),
+        ]
+    )
 
 
 def synchronised(shape: Shape, classes: int) -> keras.Model:
-    """Makes the same updates on any number of replicas, to within rounding (Episode 10)."""
+    """Build a network that makes the same updates on any number of replicas (Episode 10)."""
     stack = [keras.Input(shape), layers.Rescaling(1 / 255)]
     for filters in (16, 32):
         stack += [
@@ -49,11 +57,12 @@ def synchronised(shape: Shape, classes: int) -> keras.Model:
             # ReLU's gradient jumps at zero, where rounding alone can send two runs apart.
             layers.Activation("silu"),
         ]
-    return keras.Sequential([*stack, layers.Flatten(), layers.Dense(classes, dtype="float32")])
+    stack += [layers.Flatten(), layers.Dense(classes, dtype="float32")]
+    return keras.Sequential(stack)
 
 
 def compiled(model: keras.Model, optimizer: Any = "adam", **options: Any) -> keras.Model:
-    """The model, ready to fit as a classifier. `options` go to `compile`."""
+    """Compile the model as a classifier, and return it. `options` go to `model.compile`."""
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(optimizer, loss, metrics=["accuracy"], **options)
     return model

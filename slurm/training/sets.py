@@ -19,12 +19,24 @@ class Sets(NamedTuple):
 
 
 def load(name: str) -> Sets:
-    return divide(*data.load(name))
+    """Load a data set by its name or path, and divide it into the three sets."""
+    examples, test = data.load(name)
+    return divide(examples, test)
 
 
 def divide(examples: Examples, test: Examples) -> Sets:
-    """A tenth of each class is held out for validation: the same images, whatever a run's seed."""
-    x, y = examples
-    rest, held = slurmfit.split(y)
-    classes = int(max(y.max(), test[1].max())) + 1
-    return Sets((x[rest], y[rest]), (x[held], y[held]), test, x.shape[1:], classes)
+    """Hold out a tenth of each class for validation: the same images, whatever a run's seed."""
+    images, labels = examples
+    train_rows, validation_rows = slurmfit.split(labels)
+    return Sets(
+        train=(images[train_rows], labels[train_rows]),
+        validation=(images[validation_rows], labels[validation_rows]),
+        test=test,
+        shape=images.shape[1:],
+        classes=count_classes(examples, test),
+    )
+
+
+def count_classes(*sets: Examples) -> int:
+    """Count over all the sets, because a rare class may be missing from one of them."""
+    return max(int(labels.max()) for _, labels in sets) + 1

@@ -76,7 +76,7 @@ def test_train_cpu_submitted_from_inside_a_gpu_job(cluster, workdir, tiny):
     job = finish(cluster, workdir, outer.log.split()[-1])
     assert job.returncode == 0, job.log
     assert result(workdir)["device"] == "CPU"
-    assert result(workdir)["arguments"]["out"].startswith(f"runs/train-{job.id}-")
+    assert (workdir / f"runs/train-{job.id}/result.json").exists()
 
 
 @pytest.mark.slurm
