@@ -1,6 +1,7 @@
 """Each epoch's batches, in an order that a restart can repeat (Episodes 5, 8 and 10)."""
 
-import mmap
+import inspect
+import math
 import random
 import zlib
 from collections.abc import Iterator
@@ -12,12 +13,24 @@ import numpy as np
 import tensorflow as tf
 from keras.src.trainers.data_adapters import get_data_adapter  # what `fit` reads its input with
 
-from . import workers
+from . import arrays, workers
 from .messages import Refused, note
+
+DEFAULT_BATCH_SIZE = 32  # as in Keras
 
 
 class Batches:
-    """`data` is (x, y, sample_weight). With no `key`, the seed and the fit's number, no shuffle."""
+    """The batches of one data set, epoch by epoch, cut into a part for each replica.
+
+    `data` is (x, y, sample_weight), and x is one of three things:
+
+    - arrays, which we shuffle and batch;
+    - a function, which makes a batched Dataset from each epoch's seed;
+    - a Dataset, PyDataset or generator, which Keras's adapter reads in an order of its own.
+
+    `steps` limits the length of an epoch. `key` is the run's seed and the fit's number, from which
+    each epoch's order follows. Data for validation has no key.
+    """
 
     def __init__(
         self,
@@ -29,114 +42,203 @@ class Batches:
         class_weight: dict[int, float] | None = None,
         shuffle: bool = False,
     ) -> None:
-        self.x, self.strategy, self.size, self.limit = data[0], strategy, batch_size or 32, steps
-        self.key, self.class_weight, self.shuffle = key or (0, 0), class_weight, shuffle
-        self.replicas, self.arrays, self.adapter = strategy.num_replicas_in_sync, None, None
-        self.stream, self.streams = None, False
-        if is_arrays(self.x):
-            self.arrays = _as_arrays(*data)
-            self.rows = _count(self.arrays)
-            with tf.device("CPU:0"):  # or the whole data set would be copied to the first GPU
-                self.readers = tf.nest.map_structure(_reader, self.arrays)
-            if self.size % self.replicas:
-                raise Refused(
-                    f"A batch of {self.size} cannot be shared equally by {self.replicas} replicas."
-                    f" Try a batch size of {self.size + -self.size % self.replicas}."
-                )
-        elif data[1] is not None or data[2] is not None:
+        self.x, y, sample_weight = data
+        self.strategy = strategy
+        self.replicas = strategy.num_replicas_in_sync
+        self.size = batch_size or DEFAULT_BATCH_SIZE
+        self.limit = steps
+        self.key = key or (0, 0)
+        self.class_weight = class_weight
+        self.shuffle = shuffle
+
+        self.arrays: Any = None
+        self.adapter: Any = None
+        self.is_stream = False  # whether an epoch goes on where the last one ended
+        self._stream: Any = None  # the iterator that does so
+        if arrays.is_arrays(self.x):
+            self._prepare_arrays(data)
+        elif y is not None or sample_weight is not None:
             raise Refused("Where x is not arrays, it must yield the targets and weights itself.")
         elif not callable(self.x):
-            self.adapter = get_data_adapter(self.x, shuffle=shuffle and _is_py(self.x))
-            self.dataset = self.adapter.get_tf_dataset()
-            # As in `fit`, an epoch of a stated length goes on where the last one ended.
-            self.streams = bool(steps and key) and not (_is_py(self.x) and self.x.num_batches)
-        first, self.steps = self._one_epoch(0, 0)
-        self.spec = first.element_spec
-        self.is_counted = self.arrays is not None or (
-            isinstance(self.x, tf.data.Dataset) and bool(first.cardinality() >= 0)
-        )
+            self._prepare_adapter(is_training=key is not None)
 
-    def generator(self, epoch: int) -> np.random.Generator:
-        return np.random.default_rng([self.key[0], epoch, self.key[1]])
-
-    def is_repeatable(self) -> bool:
-        """Whether an epoch's batches follow from its number. A function is asked twice."""
-        if self.arrays is not None or self.adapter:
-            return not self.adapter
-        firsts = [list(self._one_epoch(0, 0)[0].take(1)) for _ in range(2)]
-        return len({str(fingerprint(first)) for first in firsts}) == 1
+        first_epoch, self.steps = self._one_epoch(0, skip=0)
+        self.spec = first_epoch.element_spec
+        # Whether we know beforehand, for every epoch, that no step will find the data used up.
+        self.is_counted = self.arrays is not None
+        if isinstance(self.x, tf.data.Dataset):
+            self.is_counted = bool(first_epoch.cardinality() >= 0)
 
     @contextmanager
     def epoch(self, number: int, skip: int = 0) -> Iterator[tuple[Any, int | None]]:
-        """An iterator over the batches after the first `skip`, and the epoch's length if known."""
+        """Yield an iterator over the batches after the first `skip`, and the epoch's length.
+
+        The length is None if it is not known.
+        """
         if self.adapter:
             self.adapter.on_epoch_begin()
         try:
-            dataset, steps = self._one_epoch(number, 0 if self.streams else skip)
-            if self.replicas > 1:
-                local = dataset
-                dataset = self.strategy.distribute_datasets_from_function(lambda _: local)
-            iterator = self.stream or iter(dataset)
-            self.stream = iterator if self.streams else None
-            yield iterator, steps
+            with arrays.refusing_masks():
+                dataset, length = self._one_epoch(number, 0 if self.is_stream else skip)
+                yield self._iterator(dataset), length
         finally:
             if self.adapter:
                 self.adapter.on_epoch_end()
 
-    def _one_epoch(self, number: int, skip: int) -> tuple[tf.data.Dataset, int | None]:
+    def whole_batches(self, epoch: int) -> tf.data.Dataset:
+        """Return an epoch's global batches, which are the same for any number of replicas."""
+        dataset = self._source(epoch)
+        if self.limit:
+            dataset = dataset.take(self.limit)
         if self.arrays is not None:
-            dataset = self._row_numbers(number)
-        elif self.adapter:
-            dataset = self.dataset.repeat() if self.streams else self.dataset
+            dataset = dataset.map(self._read_rows)
+        return dataset
+
+    def generator(self, epoch: int) -> np.random.Generator:
+        """Return an epoch's random numbers, which are the same in every job and worker."""
+        seed, fit_number = self.key
+        return np.random.default_rng([seed, epoch, fit_number])
+
+    def seed_of(self, epoch: int) -> int:
+        return int(self.generator(epoch).integers(2**31))
+
+    def is_repeatable(self) -> bool:
+        """Say whether an epoch's batches follow from its number alone."""
+        if self.arrays is not None:
+            return True
+        if self.adapter:
+            return False
+        # A function may ignore its seed. To find out, ask it for the same batch twice.
+        with arrays.refusing_masks():
+            return self._first_batch_as_bytes() == self._first_batch_as_bytes()
+
+    def _prepare_arrays(self, data: tuple[Any, Any, Any]) -> None:
+        self.arrays = arrays.pack(*data)
+        self.rows = arrays.count_rows(self.arrays)
+        with tf.device("CPU:0"):  # or the whole data set would be copied to the first GPU
+            self._readers = tf.nest.map_structure(arrays.reader, self.arrays)
+        if self.size % self.replicas:
+            raise Refused(
+                f"A batch of {self.size} cannot be shared equally by {self.replicas} replicas."
+                f" Try a batch size of {round_up(self.size, self.replicas)}."
+            )
+
+    def _prepare_adapter(self, is_training: bool) -> None:
+        is_py_dataset = isinstance(self.x, keras.utils.PyDataset)
+        source = self.x
+        if inspect.isgenerator(source):
+            source = (arrays.checked_for_masks(batch) for batch in self.x)
+        self.adapter = get_data_adapter(source, shuffle=self.shuffle and is_py_dataset)
+        if is_py_dataset:
+            standardize = self.adapter._standardize_batch  # which every batch passes through
+            self.adapter._standardize_batch = lambda b: standardize(arrays.checked_for_masks(b))
+        self._adapted = self.adapter.get_tf_dataset()
+        # As in `fit`, a training epoch of a stated length goes on where the last one ended.
+        # A PyDataset that knows its length is the exception: it starts again.
+        starts_again = is_py_dataset and bool(self.x.num_batches)
+        self.is_stream = is_training and bool(self.limit) and not starts_again
+
+    def _iterator(self, dataset: tf.data.Dataset) -> Any:
+        if self._stream is not None:
+            return self._stream
+        if self.replicas > 1:
+            iterator = iter(self.strategy.distribute_datasets_from_function(lambda _: dataset))
         else:
-            seed = int(self.generator(number).integers(2**31))
-            seed_python(seed)
-            if not isinstance(dataset := self.x(seed), tf.data.Dataset):
-                raise Refused("A function given as x must return a batched tf.data.Dataset.")
-        dataset = dataset.take(self.limit) if self.limit and not self.streams else dataset
-        steps = int(dataset.cardinality())
-        if steps == tf.data.INFINITE_CARDINALITY and not self.limit:
+            iterator = iter(dataset)
+        if self.is_stream:
+            self._stream = iterator
+        return iterator
+
+    def _one_epoch(self, number: int, skip: int) -> tuple[tf.data.Dataset, int | None]:
+        """Return this worker's parts of an epoch's batches, and the epoch's length if known."""
+        dataset = self._source(number)
+        if self.limit and not self.is_stream:
+            dataset = dataset.take(self.limit)
+
+        count = int(dataset.cardinality())  # which is negative if it is infinite or unknown
+        if count == tf.data.INFINITE_CARDINALITY and not self.limit:
             raise Refused("This data never ends. Give steps_per_epoch, or validation_steps.")
-        dataset = self._my_parts(dataset.skip(skip) if skip else dataset)
+        length = count if count >= 0 else self.limit
+
+        if skip:
+            dataset = dataset.skip(skip)
+        if self.replicas > 1:
+            dataset = self._parts_for_this_worker(dataset)
         if self.arrays is not None:
-            dataset = dataset.map(self._read, num_parallel_calls=2 * self.replicas)  # reads ahead
+            # The rows are read only now, so no worker reads what is skipped, or another's part.
+            dataset = dataset.map(self._read_rows, num_parallel_calls=2 * self.replicas)
         if self.class_weight:
             dataset = get_data_adapter(dataset, class_weight=self.class_weight).get_tf_dataset()
-        return dataset, steps if steps >= 0 else self.limit
+        return dataset, length
+
+    def _source(self, epoch: int) -> tf.data.Dataset:
+        """Return an epoch's global batches. For arrays, these hold only the rows' numbers."""
+        if self.arrays is not None:
+            return self._row_numbers(epoch)
+        if self.adapter:
+            return self._adapted.repeat() if self.is_stream else self._adapted
+
+        seed = self.seed_of(epoch)
+        seed_python(seed)
+        dataset = self.x(seed)
+        if not isinstance(dataset, tf.data.Dataset):
+            raise Refused("A function given as x must return a batched tf.data.Dataset.")
+        return dataset
 
     def _row_numbers(self, epoch: int) -> tf.data.Dataset:
         # Every worker computes the same order, so their parts cannot overlap.
-        order = self.generator(epoch).permutation(self.rows) if self.shuffle else range(self.rows)
-        whole, tail = divmod(self.rows, self.size)
-        if spare := tail % self.replicas:
-            note(f"{spare} of {self.rows} rows sit out each pass, to give replicas equal parts.")
-        order = np.asarray(order, np.int64)
-        rows = tf.data.Dataset.from_tensor_slices(
-            order[: self.rows - tail].reshape(whole, self.size)
-        )
-        last = tf.data.Dataset.from_tensors(order[self.rows - tail :])
-        # Joined even when empty, so that every epoch's batches have the same, open, first axis.
-        return rows.concatenate(last.take(int(tail > spare)))
+        if self.shuffle:
+            order = self.generator(epoch).permutation(self.rows)
+        else:
+            order = np.arange(self.rows)
 
-    def _read(self, rows: tf.Tensor) -> Any:
-        return tf.nest.map_structure(lambda read: read(rows), self.readers)
+        full_batches, remainder = divmod(self.rows, self.size)
+        left_out = remainder % self.replicas
+        if left_out:
+            note(f"{left_out} of {self.rows} rows sit out each pass, to give replicas equal parts.")
 
-    def _my_parts(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        """Cut each global batch into equal parts, of which this worker's replicas get one each."""
-        if self.replicas == 1:
-            return dataset
+        end = full_batches * self.size
+        full = tf.data.Dataset.from_tensor_slices(order[:end].reshape(full_batches, self.size))
+        last = tf.data.Dataset.from_tensors(order[end:])
+        if remainder == left_out:
+            last = last.take(0)
+        # It is joined on even when it is empty, so that the batches' first axis has no fixed size.
+        return full.concatenate(last)
+
+    def _read_rows(self, rows: tf.Tensor) -> Any:
+        return tf.nest.map_structure(lambda read: read(rows), self._readers)
+
+    def _parts_for_this_worker(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
+        """Cut each global batch into equal parts, and keep one for each replica of this worker."""
         mine = workers.my_replicas(self.strategy)
+        is_tuple = isinstance(dataset.element_spec, tuple)
 
-        def parts(*batch: Any) -> tf.data.Dataset:
-            batch = batch if isinstance(dataset.element_spec, tuple) else batch[0]
-            size = tf.cast(tf.shape(tf.nest.flatten(batch)[0])[0], tf.int64) // self.replicas
+        def cut(*items: Any) -> tf.data.Dataset:
+            batch = items if is_tuple else items[0]  # tf.data unpacks a tuple into arguments
+            first_tensor = tf.nest.flatten(batch)[0]
+            rows = tf.cast(tf.shape(first_tensor)[0], tf.int64)
+            part_size = rows // self.replicas
+
+            def part(replica: tf.Tensor) -> Any:
+                start = replica * part_size
+                return tf.nest.map_structure(lambda t: t[start : start + part_size], batch)
+
             # A replica with no rows would give NaN or crash, so a batch that small is left out.
-            numbers = tf.data.Dataset.range(mine.start, mine.stop).take(size * len(mine))
-            return numbers.map(
-                lambda n: tf.nest.map_structure(lambda t: t[n * size : (n + 1) * size], batch)
-            )
+            replicas = tf.data.Dataset.range(mine.start, mine.stop)
+            count = tf.cast(part_size > 0, tf.int64) * len(mine)
+            return replicas.take(count).map(part)
 
-        return dataset.flat_map(parts)
+        return dataset.flat_map(cut)
+
+    def _first_batch_as_bytes(self) -> list[bytes]:
+        batches = list(self.whole_batches(0).take(1))
+        tensors = tf.nest.flatten(batches, expand_composites=True)
+        return [tf.io.serialize_tensor(tensor).numpy() for tensor in tensors if tensor is not None]
+
+
+def round_up(size: int, multiple: int) -> int:
+    """Return the smallest multiple of `multiple` that is at least `size`."""
+    return math.ceil(size / multiple) * multiple
 
 
 def seed_python(seed: int) -> None:
@@ -145,32 +247,32 @@ def seed_python(seed: int) -> None:
     np.random.seed(seed)
 
 
-def is_arrays(x: Any) -> bool:
-    return isinstance(x, dict | list | tuple) or hasattr(x, "shape")
-
-
-def split_off_end(data: tuple[Any, Any, Any], fraction: float) -> list[Any]:
-    """What `validation_split` means in Keras: the last rows, unshuffled."""
-    if not is_arrays(data[0]):
+def split_off_end(data: tuple[Any, Any, Any], fraction: float) -> tuple[Any, Any]:
+    """Split the data as `validation_split` does in Keras: the last rows, with no shuffling."""
+    if not arrays.is_arrays(data[0]):
         raise Refused("validation_split needs arrays. Give validation_data in its place.")
-    arrays = _as_arrays(*data)
-    cut = int(_count(arrays) * (1 - fraction))
-    ends = [tf.nest.map_structure(lambda a, s=s: a[s], arrays) for s in np.s_[:cut, cut:]]
-    return [keras.utils.unpack_x_y_sample_weight(end) for end in ends]
+    packed = arrays.pack(*data)
+    cut = int(arrays.count_rows(packed) * (1 - fraction))
+    training = tf.nest.map_structure(lambda array: array[:cut], packed)
+    validation = tf.nest.map_structure(lambda array: array[cut:], packed)
+    unpack = keras.utils.unpack_x_y_sample_weight
+    return unpack(training), unpack(validation)
 
 
-def fingerprint(arrays: Any) -> list[str]:
+def fingerprint(data: Any) -> list[str]:
     """Tells other data apart by up to 256 rows, and forgives another processor's rounding."""
 
     def one(array: Any) -> str:
         rows = np.linspace(0, array.shape[0] - 1, min(array.shape[0], 256)).astype(np.int64)
-        sample = _reader(array)(rows) if isinstance(array, np.memmap) else _sample(array, rows)
+        sample = (
+            arrays.reader(array)(rows) if isinstance(array, np.memmap) else _sample(array, rows)
+        )
         if (sample := np.asarray(sample).ravel()).dtype.kind in "OSU":
             return f"{tuple(array.shape)} #{zlib.crc32(str(sample.tolist()).encode())}"
         weights = np.sin(np.arange(sample.size)) + 1
         return f"{tuple(array.shape)} #{np.nansum(np.abs(sample * weights)):.6g}"
 
-    return [one(array) for array in tf.nest.flatten(arrays)]
+    return [one(array) for array in tf.nest.flatten(data)]
 
 
 def _sample(array: Any, rows: np.ndarray) -> Any:
@@ -178,41 +280,3 @@ def _sample(array: Any, rows: np.ndarray) -> Any:
         return array[rows]
     sample = tf.gather(array, rows)
     return sample.flat_values if isinstance(sample, tf.RaggedTensor) else sample
-
-
-def _is_py(x: Any) -> bool:
-    return isinstance(x, keras.utils.PyDataset)
-
-
-def _as_arrays(x: Any, y: Any, weight: Any) -> Any:
-    if tf.nest.is_nested(y) and weight is not None and not tf.nest.is_nested(weight):
-        weight = tf.nest.map_structure(lambda _, same=weight: same, y)
-    packed = keras.tree.lists_to_tuples(keras.utils.pack_x_y_sample_weight(x, y, weight))
-    return tf.nest.map_structure(lambda a: a if tf.is_tensor(a) else np.asanyarray(a), packed)
-
-
-def _count(arrays: Any) -> int:
-    lengths = [array.shape[0] if len(array.shape) else 0 for array in tf.nest.flatten(arrays)]
-    if len(set(lengths)) > 1 or not lengths[0]:
-        raise Refused(f"x, y and weights must be arrays with equally many rows, not {lengths[:9]}.")
-    return lengths[0]
-
-
-def _reader(array: Any) -> Any:
-    """A function from row numbers to those rows. As in `fit`, floats get Keras's own type."""
-    dtype = tf.as_dtype(array.dtype)
-    dtype = tf.as_dtype(keras.config.floatx()) if dtype.is_floating else dtype
-    if not isinstance(array, np.memmap) or not isinstance(mapped := array._mmap, mmap.mmap):  # type: ignore[attr-defined]
-        tensor = tf.cast(array if tf.is_tensor(array) else tf.constant(array, dtype), dtype)
-        return lambda rows: tf.gather(tensor, rows)
-
-    def from_disk(rows: np.ndarray) -> np.ndarray:
-        values = np.asarray(array[rows], dtype.as_numpy_dtype)
-        if array.mode != "c":  # a copy-on-write map may hold changes that the file does not
-            mapped.madvise(mmap.MADV_DONTNEED)  # or every page that was read counts as our memory
-        return values
-
-    shape = (None, *array.shape[1:])
-    return lambda r: tf.ensure_shape(
-        tf.numpy_function(from_disk, [r], dtype, stateful=False), shape
-    )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,9 @@ from . import state, workers
 from .batches import Batches, seed_python
 from .messages import Refused
 
+Logs = dict[str, Any]  # the loss and the metrics, by name
+END_OF_DATA = (StopIteration, tf.errors.OutOfRangeError)
+
 
 @dataclass
 class Progress:
@@ -21,25 +24,14 @@ class Progress:
     epoch: int = 0  # epochs finished
     step: int = 0  # batches finished in the epoch after those
     stopped: bool = False  # by a callback
-    logs: dict[str, Any] = field(default_factory=dict)  # of the last step
-    history: list[dict[str, Any]] = field(default_factory=list)
+    logs: Logs = field(default_factory=dict)  # of the last step
+    history: list[Logs] = field(default_factory=list)
 
 
 def build(model: keras.Model, batches: Batches) -> None:
-    """With several replicas, variables must exist before the first step. `fit` does this too."""
+    """Create the variables, which several replicas need before the first step, as `fit` does."""
     if batches.replicas > 1:
         model._symbolic_build(data_batch=batches.spec)
-
-
-def steps(function: Any, iterator: Any, numbers: Any, before: Any) -> Iterator[tuple[int, Any]]:
-    """Run one of Keras's step functions until the numbers or the batches end."""
-    for number in numbers:
-        before(number)
-        try:
-            logs = function(iterator)
-        except (StopIteration, tf.errors.OutOfRangeError):
-            return
-        yield number, logs
 
 
 def train_epoch(
@@ -48,70 +40,99 @@ def train_epoch(
     callbacks: keras.callbacks.CallbackList,
     progress: Progress,
     between_steps: Callable[[], None],
-) -> dict[str, Any]:
-    """The rest of the epoch that `progress` is in."""
-    stride = model.steps_per_execution
-    seed_python(int(batches.generator(progress.epoch).integers(2**31)))
+) -> Logs:
+    """Train for the rest of the epoch that `progress` is in, and return the epoch's logs."""
+    steps_at_once = model.steps_per_execution
+    seed_python(batches.seed_of(progress.epoch))
+
     with batches.epoch(progress.epoch, skip=progress.step) as (iterator, length):
-        numbers = _numbers(progress.step, length, stride)
-        for n, logs in steps(
-            model.train_function, iterator, numbers, callbacks.on_train_batch_begin
-        ):
-            callbacks.on_train_batch_end(n + stride - 1, logs)
-            progress.step, progress.logs = n + stride, logs
+        for step in _step_numbers(progress.step, length, steps_at_once):
+            callbacks.on_train_batch_begin(step)
+            try:
+                logs = model.train_function(iterator)
+            except END_OF_DATA:
+                break
+            callbacks.on_train_batch_end(step + steps_at_once - 1, logs)
+            progress.step = step + steps_at_once
+            progress.logs = logs
             if model.stop_training:
                 break
             between_steps()
-    if not progress.step:
+
+    if progress.step == 0:
         raise Refused(f"Epoch {progress.epoch + 1} has no batches. Is the data empty, or used up?")
     if batches.replicas > 1:
         state.average_statistics(model)
-    seed_python(int(batches.generator(progress.epoch).integers(2**31)))  # wherever it resumed
-    return _results(model, progress.logs)
+    # Seed again, so that what follows the epoch does not depend on the step at which it resumed.
+    seed_python(batches.seed_of(progress.epoch))
+    return _epoch_logs(model, progress.logs)
 
 
-def evaluate(model: keras.Model, batches: Batches, callbacks: Any) -> dict[str, Any]:
+def evaluate(model: keras.Model, batches: Batches, callbacks: Any) -> Logs:
+    """Return the model's loss and metrics over one pass through the batches."""
     build(model, batches)
-    model.stop_evaluating, logs = False, None
+    model.stop_evaluating = False
     callbacks.on_test_begin()
     model.reset_metrics()
+
+    logs = None
     with batches.epoch(0) as (iterator, length):
-        numbers = _numbers(0, length, model.steps_per_execution)
-        for n, logs in steps(model.test_function, iterator, numbers, callbacks.on_test_batch_begin):
-            callbacks.on_test_batch_end(n, logs)
+        for step in _step_numbers(0, length, model.steps_per_execution):
+            callbacks.on_test_batch_begin(step)
+            try:
+                logs = model.test_function(iterator)
+            except END_OF_DATA:
+                break
+            callbacks.on_test_batch_end(step, logs)
             if model.stop_evaluating:
                 break
+
     if logs is None:
         raise Refused("There is no batch to evaluate on. Each replica needs at least one row.")
-    results = _results(model, logs)
+    results = _epoch_logs(model, logs)
     callbacks.on_test_end(results)
     return results
 
 
-def agree_to_stop(model: keras.Model, logs: dict[str, Any]) -> bool:
-    if workers.exchange(model.distribute_strategy, [model.stop_training]).any():
+def agree_to_stop(model: keras.Model, logs: Logs) -> bool:
+    """Say whether a callback on any worker has ended the training. A loss of NaN is refused."""
+    wishes = workers.exchange(model.distribute_strategy, [model.stop_training])
+    if wishes.any():
         return True
-    if isinstance(loss := logs.get("loss"), float) and math.isnan(loss):
+    loss = logs.get("loss")
+    if isinstance(loss, float) and math.isnan(loss):
         raise Refused(
             "The loss is nan. Look for NaN in the data, or start again at a lower learning rate."
         )
     return False
 
 
-def as_numbers(logs: dict[str, Any]) -> dict[str, Any]:
-    """Tensors become Python's numbers. Some metrics give a dict, whose entries are taken in."""
-    flat: dict[str, Any] = {}
+def as_numbers(logs: Logs) -> Logs:
+    """Turn the tensors in the logs into Python's numbers and lists."""
+    numbers = {}
     for name, value in logs.items():
-        flat |= value if isinstance(value, dict) else {name: value}
-    plain = {name: v.numpy() if hasattr(v, "numpy") else v for name, v in flat.items()}
-    return {name: v.tolist() if hasattr(v, "tolist") else v for name, v in plain.items()}
+        if isinstance(value, dict):  # some metrics give several values, each with its own name
+            numbers.update(as_numbers(value))
+            continue
+        if hasattr(value, "numpy"):
+            value = value.numpy()
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        numbers[name] = value
+    return numbers
 
 
-def _numbers(first: int, length: int | None, stride: int) -> Any:
-    return itertools.count(first, stride) if length is None else range(first, length, stride)
+def _step_numbers(first: int, length: int | None, steps_at_once: int) -> Iterable[int]:
+    """Count to the end of the epoch or, if its length is unknown, for ever."""
+    if length is None:
+        return itertools.count(first, steps_at_once)
+    return range(first, length, steps_at_once)
 
 
-def _results(model: keras.Model, last_logs: dict[str, Any]) -> dict[str, Any]:
-    """As in `fit`: the epoch's metrics, unless a custom step logs other things."""
-    metrics, last = as_numbers(model.get_metrics_result()), as_numbers(last_logs)
-    return metrics if metrics.keys() == last.keys() else last
+def _epoch_logs(model: keras.Model, last_step_logs: Logs) -> Logs:
+    """Return the epoch's metrics, as `fit` does, unless a custom step logs other things."""
+    metrics = as_numbers(model.get_metrics_result())
+    last_step = as_numbers(last_step_logs)
+    if metrics.keys() == last_step.keys():
+        return metrics
+    return last_step

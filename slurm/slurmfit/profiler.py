@@ -4,6 +4,8 @@ import os
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +14,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
-# An operation is recorded as "its/name:Type". The type may have oneDNN's prefix.
-OPERATION = re.compile(r"[^:]+:_?(?:Mkl)?(?:Native)?(\w+)")
+MARKER = "train"  # the name of the event that we record around each call of the training step
 WAIT = re.compile(r"IteratorGetNext(AsOptional)?Op::DoCompute")
+# An operation is recorded as "its/name:Type". The type may have oneDNN's prefix.
+OPERATION = re.compile(r"[^:]+:_?(?:Mkl)?(?:Native)?(?P<type>\w+)")
 
 
 class Profile(NamedTuple):
@@ -37,9 +40,10 @@ class Profile(NamedTuple):
 
 
 class Profiler(keras.callbacks.Callback):
-    """For any `fit`: lets `skip` steps pass, traces about `steps`, and prints what it found.
+    """A callback that lets `skip` steps pass, traces about `steps` more, and prints what it found.
 
-    The result is in `profile`. Name a `folder` to keep the trace, for XProf.
+    It works with any `fit`. The result is in `profile`. Name a `folder` to keep the trace, which
+    XProf can open.
     """
 
     # Slots are not saved in a checkpoint, so a resumed job profiles afresh.
@@ -52,97 +56,192 @@ class Profiler(keras.callbacks.Callback):
         "scratch",
         "skip",
         "steps",
-        "traced",
-        "where",
+        "steps_in_call",
+        "trace_folder",
+        "traced_calls",
+        "tracing",
     )
 
     def __init__(self, folder: str | Path | None = None, steps: int = 30, skip: int = 10) -> None:
         super().__init__()
-        self.folder, self.steps, self.skip = folder, steps, skip
+        self.folder = folder
+        self.steps = steps
+        self.skip = skip
 
     def on_train_begin(self, logs: Any = None) -> None:
         self.profile: Profile | None = None
-        self.calls, self.traced, self.finished = 0, -1, False  # -1 until the trace starts
+        self.calls = 0
+        self.traced_calls = 0
+        self.tracing = False
+        self.finished = False
         self.scratch = tempfile.TemporaryDirectory()
-        task = int(os.getenv("SLURM_PROCID", "0"))
-        self.where = Path(self.folder or self.scratch.name, f"task{task}" if task else "")
+        self.trace_folder = Path(self.folder or self.scratch.name)
+        task = os.getenv("SLURM_PROCID", "0")
+        if task != "0":
+            self.trace_folder /= f"task{task}"
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         if self.finished:
             return
-        stride, length = self.model.steps_per_execution, self.params.get("steps")
-        # The first call builds the graph, and meanwhile prefetched batches pile up.
-        skip = min(self.skip, (length or self.skip) * self.params.get("epochs", 1) // 2)
-        if self.traced < 0 and self.calls * stride >= max(1, skip):
-            try:
-                tf.profiler.experimental.start(str(self.where))
-                self.traced = 0
-            except tf.errors.OpError as error:
-                self._finish(f"{error.message} End it with tf.profiler.experimental.stop().")
+        steps_at_once = self.model.steps_per_execution
+        if not self.tracing and self.calls * steps_at_once >= self._steps_to_skip():
+            self._start()
         self.calls += 1
-        count = min(stride, length - batch) if length else stride
-        self.marker = tf.profiler.experimental.Trace("train", step_num=batch, _r=1, steps=0), count
+
+        self.steps_in_call = steps_at_once
+        if self.params.get("steps"):  # the last call of an epoch may be shorter
+            self.steps_in_call = min(steps_at_once, self.params["steps"] - batch)
+        # XProf finds the steps by `step_num` and `_r`. The marker's clock starts here.
+        self.marker = tf.profiler.experimental.Trace(MARKER, step_num=batch, _r=1, steps=0)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if self.finished:
             return
-        marker, count = self.marker
-        marker.set_metadata(steps=count)  # only now: the data may have run out instead
-        marker.__exit__(None, None, None)
-        self.traced += self.traced >= 0
-        if self.traced > max(3, self.steps / self.model.steps_per_execution):
+        # The steps are counted only now, because the data might have run out instead.
+        self.marker.set_metadata(steps=self.steps_in_call)
+        self.marker.__exit__(None, None, None)
+
+        if self.tracing:
+            self.traced_calls += 1
+        if self.traced_calls > max(3, self.steps / self.model.steps_per_execution):
             self._finish()
 
     def on_train_end(self, logs: Any = None) -> None:
         if not self.finished:
             self._finish()
 
+    def _steps_to_skip(self) -> int:
+        """Skip at most half of a short fit, but always the first step, which builds the graph."""
+        epoch_length = self.params.get("steps") or self.skip
+        half_of_the_fit = epoch_length * self.params.get("epochs", 1) // 2
+        return max(1, min(self.skip, half_of_the_fit))
+
+    def _start(self) -> None:
+        try:
+            tf.profiler.experimental.start(str(self.trace_folder))
+            self.tracing = True
+        except tf.errors.OpError as error:
+            self._finish(f"{error.message} End it with tf.profiler.experimental.stop().")
+
     def _finish(self, problem: str = "There were too few steps.") -> None:
+        """Stop tracing, and print the profile or, if there is none, the problem."""
         self.finished = True
         try:
-            if self.traced >= 0:
+            if self.tracing:
                 tf.profiler.experimental.stop()
-                self.profile = read(self.where) if self.traced else None
+            if self.traced_calls:
+                self.profile = read(self.trace_folder)
         except (OSError, ValueError, tf.errors.OpError) as error:  # training must go on
-            problem = f"The trace in {self.where} cannot be used: {error}"
+            problem = f"The trace in {self.trace_folder} cannot be used: {error}"
         self.scratch.cleanup()
-        print(f"\n{self.profile or f'No profile. {problem}'}", flush=True)
+
+        if self.profile:
+            print(f"\n{self.profile}", flush=True)
+        else:
+            print(f"\nNo profile. {problem}", flush=True)
+
+
+class Event(NamedTuple):
+    """Something that a trace recorded. Times are in milliseconds."""
+
+    start: float
+    end: float
+    name: str
+    steps: int = 0  # for a marker, the number of training steps inside it
+
+
+@dataclass
+class Events:
+    """The events of a trace, by their kind."""
+
+    markers: list[Event] = field(default_factory=list)
+    waits: list[Event] = field(default_factory=list)
+    operations: list[Event] = field(default_factory=list)
 
 
 def read(folder: str | Path) -> Profile:
-    """The newest trace in a folder, without its first step, which the tracer's start disturbs."""
+    """Return the profile of the newest trace in a folder."""
     newest = max(Path(folder).glob("plugins/profile/*/*.xplane.pb"))
-    markers, waits, operations = [], [], []
-    for plane in XSpace.FromString(newest.read_bytes()).planes:
-        names = {key: kind.name for key, kind in plane.event_metadata.items()}
+    events = _read_events(newest)
+    if not events.markers:
+        raise ValueError("This profile has no steps. Pass callbacks=[Profiler()] to fit.")
+    markers = sorted(events.markers)
+    if len(markers) > 1:
+        del markers[0]  # the tracer's own start disturbs the first
+
+    step_times = []
+    wait_times = []
+    operation_times = Counter[str]()
+    total_steps = 0
+    for marker in markers:
+        waits = _during(marker, events.waits)
+        # Each step waits once. Data of unknown length may end before all of a call's steps.
+        steps = min(marker.steps, len(waits)) if waits else marker.steps
+        duration = marker.end - marker.start
+        step_times.append(duration / steps)
+        wait_times.append(min(_time_covered(waits), duration) / steps)
+        for operation in _during(marker, events.operations):
+            operation_times[operation.name] += operation.end - operation.start
+        total_steps += steps
+
+    operations = [(name, ms / total_steps) for name, ms in operation_times.most_common() if ms]
+    return Profile(step_times, wait_times, operations)
+
+
+def _read_events(path: Path) -> Events:
+    events = Events()
+    for event, on_gpu in _recorded(path):
+        if event.name == MARKER:
+            if event.steps:
+                events.markers.append(event)
+        elif WAIT.fullmatch(event.name):
+            events.waits.append(event)
+        elif on_gpu:
+            events.operations.append(event._replace(name=f"GPU: {event.name[:40]}"))
+        else:
+            operation = OPERATION.fullmatch(event.name)
+            if operation and "IteratorGetNext" not in operation["type"]:
+                events.operations.append(event._replace(name=operation["type"]))
+    return events
+
+
+def _recorded(path: Path) -> Iterator[tuple[Event, bool]]:
+    """Yield each event of the CPU's threads and the GPUs' streams, and whether a GPU ran it.
+
+    A trace has a "plane" for each device, and in it a "line" for each thread or stream.
+    """
+    for plane in XSpace.FromString(path.read_bytes()).planes:
         for line in plane.lines:
             on_gpu = "GPU" in plane.name and line.name.startswith("Stream")
-            for event in line.events if on_gpu or plane.name == "/host:CPU" else []:
-                name, ms = names[event.metadata_id], event.duration_ps / 1e9
+            if not on_gpu and plane.name != "/host:CPU":
+                continue
+            for event in line.events:
+                name = plane.event_metadata[event.metadata_id].name
                 start = line.timestamp_ns / 1e6 + event.offset_ps / 1e9
-                if name == "train":
-                    stats = {plane.stat_metadata[s.metadata_id].name: s for s in event.stats}
-                    steps = stats["steps"].int64_value if "steps" in stats else 1
-                    markers += [(start, start + ms, steps)] if steps else []
-                elif WAIT.fullmatch(name):
-                    waits.append((start, start + ms))
-                elif on_gpu:
-                    operations.append((start, ms, f"GPU: {name[:40]}"))
-                elif (found := OPERATION.fullmatch(name)) and "IteratorGetNext" not in found[1]:
-                    operations.append((start, ms, found[1]))
-    if not markers:
-        raise ValueError("This profile has no steps. Pass callbacks=[Profiler()] to fit.")
+                end = start + event.duration_ps / 1e9
+                steps = _steps_in_marker(plane, event) if name == MARKER else 0
+                yield Event(start, end, name, steps), on_gpu
 
-    rows, totals = [], Counter[str]()
-    for begin, end, steps in sorted(markers)[1:] or markers:
-        inside, waited, until = sorted(w for w in waits if begin <= w[0] < end), 0.0, begin
-        for start, stop in inside:  # replicas wait side by side
-            waited, until = waited + max(0, stop - max(start, until)), max(stop, until)
-        steps = min(steps, len(inside) or steps)  # data of unknown length may end within a call
-        rows.append(((end - begin) / steps, min(waited, end - begin) / steps, steps))
-        for start, ms, name in operations:
-            totals[name] += ms if begin <= start < end else 0
-    lengths, waiting, counts = map(list, zip(*rows, strict=True))
-    return Profile(
-        lengths, waiting, [(n, ms / sum(counts)) for n, ms in totals.most_common() if ms]
-    )
+
+def _steps_in_marker(plane: Any, event: Any) -> int:
+    """Return the last count that was attached to a marker. A marker with none is one step."""
+    steps = 1
+    for statistic in event.stats:
+        if plane.stat_metadata[statistic.metadata_id].name == "steps":
+            steps = statistic.int64_value
+    return steps
+
+
+def _during(marker: Event, events: list[Event]) -> list[Event]:
+    return [event for event in events if marker.start <= event.start < marker.end]
+
+
+def _time_covered(events: list[Event]) -> float:
+    """Add up the events' times, counting an overlap once, since replicas wait side by side."""
+    total = 0.0
+    covered_until = 0.0
+    for event in sorted(events):
+        if event.end > covered_until:
+            total += event.end - max(event.start, covered_until)
+            covered_until = event.end
+    return total
