@@ -11,6 +11,8 @@ from tfhpc.paths import IS_LIGHT
 COMMANDS = {
     "start": "make or update your own copy of the notebooks and job scripts",
     "fetch": "stage data and pretrained weights, on a machine with internet",
+    "tiles": "cut the picture of the Earth into the tiles of the research project",
+    "catch-up": "make project/ what it is after an episode, and keep your own version beside it",
     "doctor": "check that this environment is fit to train in",
     "new": "start a project of your own, which needs no tfhpc to run",
     "lint": "find the faults in a job script, before it waits in the queue",
@@ -70,7 +72,7 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     for name in LIGHT_COMMANDS if IS_LIGHT else COMMANDS:
         subparser = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
         if name == chosen:
-            module = importlib.import_module(f"tfhpc.commands.{name}")
+            module = importlib.import_module(f"tfhpc.commands.{name.replace('-', '_')}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     return parser
