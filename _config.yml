@@ -22,6 +22,7 @@ sphinx:
     - tfhpc.book.interactive.tools
   config:
     language: en
+    smartquotes: false  # it would turn --option into a dash, and change a workshop's own texts
     highlight_language: text
     myst_heading_anchors: 3
     myst_update_mathjax: false
@@ -45,6 +46,7 @@ sphinx:
       navbar_persistent: []  # the sidebar has a search button already
       use_fullscreen_button: false
       home_page_in_toc: true
+      max_navbar_depth: 1  # the sidebar lists only pages, and finding their sections is slow
       navigation_with_keys: false
       pygments_light_style: a11y-high-contrast-light
       pygments_dark_style: a11y-high-contrast-dark

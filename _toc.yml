@@ -40,6 +40,15 @@ parts:
       - file: tools/explain
       - file: tools/job-script
       - file: slurm/README
+  - caption: Reference
+    chapters:
+      - file: reference/slurmfit
+      - file: reference/sweeps
+      - file: reference/image-folders
+      - file: reference/lint
+      - file: reference/measure
+      - file: reference/explain
+      - file: reference/profiles
   - caption: For instructors
     chapters:
       - file: instructors/design
@@ -56,4 +65,5 @@ parts:
       - file: instructors/quiz
   - caption: About
     chapters:
+      - file: benchmarks/results
       - file: acknowledgements

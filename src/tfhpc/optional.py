@@ -15,8 +15,8 @@ _PACKAGES = {  # each module, and what else a cell may say that needs it
     "keras_hub": "",
     "ai_edge_litert": "",
     "line_profiler": "",
-    "tensorboard": r"|callbacks\.TensorBoard\(",
-    "tensorflow_text": "|BertTokenizer",
+    "tensorboard": r"callbacks\.TensorBoard\(",
+    "tensorflow_text": "BertTokenizer",
     "tf_keras": "",
 }
 # What a cell says, and the first release that can do it.
@@ -24,14 +24,14 @@ _NEWER = {r'format="litert"': ("Keras", 3, 13), r'path\("minilm"\)': ("keras-hub
 
 
 def lacking() -> dict[str, str]:
-    """A pattern in a cell's code, and what this environment lacks for it."""
-    found = {
-        rf"(?m)^\s*(import|from) {module}\b{or_else}": (
-            f"the package {module.replace('_', '-')}, which is not installed"
-        )
-        for module, or_else in _PACKAGES.items()
-        if not util.find_spec(module)
-    }
+    """Return what this environment lacks, by the pattern that finds a cell which needs it."""
+    found = {}
+    for module, other_sign in _PACKAGES.items():
+        if not util.find_spec(module):
+            pattern = rf"(?m)^\s*(import|from) {module}\b"
+            if other_sign:
+                pattern += f"|{other_sign}"
+            found[pattern] = f"the package {module.replace('_', '-')}, which is not installed"
     for pattern, (package, major, minor) in _NEWER.items():
         with suppress(metadata.PackageNotFoundError):
             version = metadata.version(package)
@@ -41,7 +41,9 @@ def lacking() -> dict[str, str]:
 
 
 def watch(shell: Any) -> None:
-    if not (shell and (needs := lacking())):
+    """Make an IPython shell pass over each cell that needs what is lacking."""
+    needs = lacking() if shell else {}
+    if not needs:
         return
     never_made: dict[str, str] = {}  # the names of skipped cells, with their reason
 
@@ -49,9 +51,8 @@ def watch(shell: Any) -> None:
         code = "".join(lines)
         defined, used = cell_names(code)
         reasons = [reason for pattern, reason in needs.items() if re.search(pattern, code)]
-        reasons += [
-            never_made[name] for name in sorted(used - shell.user_ns.keys() & never_made.keys())
-        ]
+        undefined = sorted(used - shell.user_ns.keys())
+        reasons += [never_made[name] for name in undefined if name in never_made]
         if not reasons:
             return lines
         never_made.update(dict.fromkeys(defined, reasons[0]))
@@ -62,7 +63,7 @@ def watch(shell: Any) -> None:
 
 
 def cell_names(code: str) -> tuple[set[str], set[str]]:
-    """Those that a cell defines, and those that it takes from other cells."""
+    """Return the names that a cell defines, and those that it takes from other cells."""
     defined, used = set(), set()
     with suppress(SyntaxError):
         tables = [symtable.symtable(code, "cell", "exec")]

@@ -12,6 +12,7 @@ from tfhpc.book import outputs
 from tfhpc.lesson import source
 from tfhpc.lesson.exercises import exercises, has_answer
 from tfhpc.lesson.markup import directives, pieces
+from tfhpc.paths import ROOT
 
 
 @pytest.fixture(scope="module", params=lesson.pages("episodes"), ids=lambda page: page.stem)
@@ -19,7 +20,7 @@ def episode(request):
     page = request.param
     cells = source.read_cells(page, sites.load())
     text = "\n\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    solution = nbformat.read(lesson.ROOT / "solutions" / f"{page.stem}.ipynb", as_version=4)
+    solution = nbformat.read(ROOT / "solutions" / f"{page.stem}.ipynb", as_version=4)
     return SimpleNamespace(
         page=page,
         text=text,

@@ -1,4 +1,4 @@
-"""The reference pages have no code cells, so nbval cannot vouch for them."""
+"""The learners' pages have no code cells, so nbval cannot vouch for them."""
 
 import re
 import subprocess
@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tfhpc import lesson
+from tfhpc.paths import ROOT
 
 PAGES = {path.stem: path.read_text(encoding="utf-8") for path in lesson.pages("learners")}
 
@@ -15,7 +16,7 @@ PAGES = {path.stem: path.read_text(encoding="utf-8") for path in lesson.pages("l
 @pytest.mark.parametrize("name", PAGES)
 def test_the_files_that_a_page_names_exist(name):
     named = re.findall(r"\b(?:slurm|requirements|containers)/[\w/]+\.\w+", PAGES[name])
-    assert [path for path in named if not (lesson.ROOT / path).is_file()] == []
+    assert [path for path in named if not (ROOT / path).is_file()] == []
 
 
 def test_the_primers_table_is_gradient_descent():
@@ -30,7 +31,7 @@ def test_the_primers_table_is_gradient_descent():
 
 
 def test_the_issue_form_requires_the_doctors_report():
-    form = yaml.safe_load((lesson.ROOT / ".github/ISSUE_TEMPLATE/problem.yml").read_text())
+    form = yaml.safe_load((ROOT / ".github/ISSUE_TEMPLATE/problem.yml").read_text())
     required = [field["attributes"]["label"] for field in form["body"] if "validations" in field]
     assert any("tfhpc doctor --json" in label for label in required)
 
@@ -61,7 +62,7 @@ def test_the_python_on_the_pages_runs(tmp_path):
 
 
 def test_the_map_of_the_job_folder_names_every_file_and_no_other():
-    folder = lesson.ROOT / "slurm"
+    folder = ROOT / "slurm"
     named = re.findall(r"`(\w+\.(?:py|sbatch|csv))`", (folder / "README.md").read_text())
     at_the_top = {path.name for path in folder.iterdir() if path.is_file()}
     assert at_the_top <= {*named, "README.md"} <= {path.name for path in folder.rglob("*")}

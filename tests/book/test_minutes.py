@@ -7,7 +7,9 @@ from tfhpc import lesson, sites
 from tfhpc.book import minutes, outputs, site
 from tfhpc.book.minutes import Load
 from tfhpc.errors import UserError
+from tfhpc.lesson import workshop_file
 from tfhpc.lesson.schedule import timetable
+from tfhpc.paths import ROOT
 
 EPISODE = f"""\
 ---
@@ -105,14 +107,14 @@ def test_too_few_minutes_are_refused_with_the_right_number(page):
 @pytest.mark.parametrize("episode", lesson.episodes(), ids=lambda episode: episode.name)
 def test_episode_states_enough_and_has_a_run_time_for_every_cell(episode):
     minutes.refuse_too_few(episode)
-    solution = lesson.ROOT / "solutions" / f"{episode.name}.ipynb"
+    solution = ROOT / "solutions" / f"{episode.name}.ipynb"
     cells = outputs.code_cells(nbformat.read(solution, as_version=4))
     assert len(outputs.seconds(solution)) == len(cells)
 
 
 @pytest.mark.parametrize(("track", "hours"), [("half-day", 3.5), ("one-day", 7), ("two-day", 7)])
 def test_a_day_with_its_breaks_fits(track, hours):
-    for day in timetable(track):
+    for day in timetable(workshop_file.load(track)):
         assert day[-1].end - day[0].start <= hours * 60
 
 

@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 
 import scaling_report
-from tfhpc import data, lesson
+from tfhpc import data
 from tfhpc.book.interactive.assets import STATIC
 from tfhpc.book.interactive.playgrounds import TITLES
+from tfhpc.paths import ROOT
 
 pytestmark = pytest.mark.tensorflow
 HOUR = 3600
@@ -33,13 +34,13 @@ def model(browser):
 
 @functools.cache
 def printed(episode):
-    (path,) = lesson.ROOT.glob(f"solutions/{episode}-*.ipynb")
+    (path,) = ROOT.glob(f"solutions/{episode}-*.ipynb")
     cells = nbformat.read(path, as_version=4).cells
     return "".join(out.get("text", "") for cell in cells for out in cell.get("outputs", []))
 
 
 def written(episode):
-    (path,) = lesson.ROOT.glob(f"episodes/{episode}-*.md")
+    (path,) = ROOT.glob(f"episodes/{episode}-*.md")
     return path.read_text()
 
 
@@ -133,7 +134,7 @@ def limits(**changed):
 
 def test_time_limit_resumes_where_the_recorded_job_did(model):
     """Here time is counted in steps, and the warning comes when the recording's did."""
-    log = (lesson.ROOT / "recorded/resumable.txt").read_text()
+    log = (ROOT / "recorded/resumable.txt").read_text()
     steps, epochs = (int(re.search(p, log)[1]) for p in (r"(?m)^\d+/(\d+) - ", r"--epochs (\d+)"))
     saved, resumed = (
         int(epoch) * steps + int(step)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from site_fixtures import serious_faults
-from tfhpc import lesson
 from tfhpc.book.interactive.playgrounds import TITLES
+from tfhpc.paths import ROOT
 
 pytestmark = pytest.mark.tensorflow
 # The right prediction, and the finding before and after End is pressed on the first slider.
@@ -62,7 +62,7 @@ def words(element):
 def address(site, name):
     (episode,) = (
         path
-        for path in lesson.ROOT.glob("episodes/*.md")
+        for path in ROOT.glob("episodes/*.md")
         if f"{{playground}} {name}\n" in path.read_text()
     )
     return (site / "episodes" / f"{episode.stem}.html").as_uri()

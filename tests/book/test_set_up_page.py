@@ -19,9 +19,10 @@ import pytest
 from slurm_fixtures import finish
 from tfhpc import lesson, sites
 from tfhpc.book import archive
-from tfhpc.lesson import source
+from tfhpc.lesson import copies, source
+from tfhpc.paths import ROOT
 
-PAGE = lesson.ROOT / "learners/setup.md"
+PAGE = ROOT / "learners/setup.md"
 BORROWING = f"""
 borrowing_environment() {{
     {shlex.quote(sys.executable)} -m venv --without-pip "$1"
@@ -53,7 +54,7 @@ def commands(heading, site="generic"):
 def terminal(tmp_path):
     """Runs lines in a new terminal, of a laptop that has downloaded the archive."""
     (tmp_path / "Downloads").mkdir()
-    (tmp_path / "Downloads" / archive.NAME).write_bytes(archive.pack(archive.workbook(lesson.ROOT)))
+    (tmp_path / "Downloads" / archive.NAME).write_bytes(archive.pack(archive.workbook(ROOT)))
     offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "LAB_ARGS": "--version"}
 
     def run(*lines, **variables):
@@ -109,10 +110,26 @@ def test_no_page_leaves_the_reader_to_name_the_cluster():
     assert not [page.name for page in pages if "--site SITE" in page.read_text()]
 
 
+def test_a_users_own_files_are_published_from_neither_a_clone_nor_an_archive(tmp_path):
+    clone = tmp_path / "clone"
+    copies.write({"_toc.yml": b"", "slurm/train.py": b"", "sites/generic.toml": b""}, clone)
+    subprocess.run(["git", "init", "--quiet"], cwd=clone, check=True)
+    subprocess.run(["git", "add", "."], cwd=clone, check=True)
+    private = {"slurm/patients.csv": b"private", "workshops/our class.toml": b"private"}
+    copies.write(private, clone)
+
+    published = archive.workbook(clone)
+    assert "slurm/train.py" in published and b"private" not in published.values()
+    assert private.keys() <= archive.strays(clone)
+
+    copies.write(published | private, tmp_path / "unpacked")
+    assert archive.workbook(tmp_path / "unpacked") == published
+
+
 def test_the_offer_has_the_builders_address_and_profile(tmp_path):
     (profile := tmp_path / "Our Cluster.toml").write_text("format = 1")
 
-    offer = archive.stage(tmp_path, lesson.ROOT, "https://git.example.edu/a b.git", profile)
+    offer = archive.stage(tmp_path, ROOT, "https://git.example.edu/a b.git", profile)
 
     assert "git clone 'https://git.example.edu/a b.git' tensorflow-on-hpc" in offer
     packed = (tmp_path / "downloads" / archive.NAME).read_bytes()

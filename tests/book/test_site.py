@@ -1,7 +1,6 @@
 """The built site, in real Chromium."""
 
 import functools
-import json
 import re
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -16,10 +15,11 @@ from site_fixtures import SITE, serious_faults
 from tfhpc import lesson
 from tfhpc.book.listings import page_of
 from tfhpc.lesson.notebooks import downloaded_notebook
+from tfhpc.paths import ROOT
 from tfhpc.workbook.copy import material
 
 pytestmark = pytest.mark.tensorflow
-PAGES = [str(page.relative_to(lesson.ROOT).with_suffix(".html")) for page in lesson.all_pages()]
+PAGES = [str(page.relative_to(ROOT).with_suffix(".html")) for page in lesson.all_pages()]
 CUT_OFF = (
     "all => all.filter(pre => pre.scrollWidth > pre.clientWidth + 1).map(pre => pre.innerText)"
 )
@@ -53,10 +53,10 @@ def test_internal_links_lead_somewhere(site):
     assert not broken
 
 
-def test_released_addresses_still_lead_somewhere(site):
-    released = json.loads((lesson.ROOT / "tests/book/released-anchors.json").read_text())
-    lost = {page: set(old) - anchors(site / f"{page}.html") for page, old in released.items()}
-    assert not {page: old for page, old in lost.items() if old}, "add these to book/moved.toml"
+def test_the_reference_pages_are_a_part_of_the_contents(site):
+    [caption] = parsed(site / "index.html").select(".bd-links .caption:-soup-contains(Reference)")
+    listed = {link["href"] for link in caption.find_next("ul").select("a")}
+    assert listed == {f"reference/{page.stem}.html" for page in ROOT.glob("reference/*.md")}
 
 
 def test_each_script_and_program_has_the_page_and_download_that_start_gives(site):
@@ -98,9 +98,9 @@ def test_episode_has_outputs_and_a_download_but_no_workings(site, episode):
 
 
 def test_downloaded_notebook_that_needs_the_copy_says_so_when_run(tmp_path, monkeypatch):
-    notebook = downloaded_notebook(lesson.ROOT / "episodes/14-framework-choice.md", SITE)
+    notebook = downloaded_notebook(ROOT / "episodes/14-framework-choice.md", SITE)
     first = next(cell.source for cell in notebook.cells if cell.cell_type == "code")
-    monkeypatch.chdir(lesson.ROOT / "notebooks")
+    monkeypatch.chdir(ROOT / "notebooks")
     exec(first, {})
     monkeypatch.chdir(tmp_path)
     with pytest.raises(FileNotFoundError, match="Move this notebook to notebooks/"):

@@ -7,7 +7,9 @@ from tfhpc import lesson, sites
 from tfhpc.book import kernel
 from tfhpc.book.sync import sync
 from tfhpc.errors import UserError
+from tfhpc.lesson import source
 from tfhpc.lesson.notebooks import learner_notebook
+from tfhpc.paths import ROOT
 
 EPISODE = """\
 ---
@@ -105,6 +107,37 @@ def test_learner_gets_the_starter_and_plain_markdown(root):
     assert ":::" not in prose and "Private" not in prose
 
 
+def test_a_page_with_no_notebook_is_named_and_its_namesake_is_linked(root):
+    for folder in ("tools", "reference"):
+        (root / folder).mkdir()
+        (root / folder / "explain.md").write_text("# Explain\n\n## The `--json` Keys\n")
+    links = "[tool](../tools/explain.md), [`keys`](../reference/explain.md#the---json-keys)"
+    links += ", [code](../slurm/program.py)"
+    edit(root / "episodes/01-a.md", "Because.", links)
+    edit(root / "learners/glossary.md", "Work.", links)
+    for page, to_reference, to_top in [
+        ("episodes/01-a.md", "reference/", "../"),
+        ("learners/glossary.md", "", "../../"),
+    ]:
+        text = "".join(cell.source for cell in learner_notebook(root / page, sites.load()).cells)
+        assert "tool (on this workbook's web site)" in text
+        assert f"[`keys`]({to_reference}explain.ipynb#The---json-Keys)" in text
+        assert f"[code]({to_top}slurm/program.py)" in text
+
+
+def test_a_page_quotes_a_figure_from_its_record(root, monkeypatch):
+    monkeypatch.setattr(source, "ROOT", root)
+    (root / "cost.json").write_text('{"runs": [{"seconds": 12.34}]}')
+    page = root / "page.md"
+    page.write_text('It took {{ record("cost.json").runs[0].seconds | round(1) }} s. {{ other }}')
+    assert source.read_text(page, sites.load()) == "It took 12.3 s. {{ other }}"
+
+
+def test_no_two_pages_share_a_notebook():
+    paths = [lesson.notebook_path(page) for page in lesson.notebook_pages()]
+    assert len(set(paths)) == len(paths)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -113,6 +146,10 @@ def test_learner_gets_the_starter_and_plain_markdown(root):
         ("Because.", "{term}`jbo`", "not in the glossary"),
         ("Because.", "[next](02-b.md)", "does not exist"),
         ("Because.", "{{ site.nonsense }}", "unknown site value"),
+        ("Because.", "{{ block quiz }}", "unknown block 'quiz'"),
+        ("Because.", '{{ record("recorded/none.json").x }}', "cannot work out"),
+        ("Because.", '{{ record("recorded/results/bench.json").none }}', "cannot work out"),
+        (":start-at: FACTOR", ":pyobject: gone", "does not define gone"),
         (":start-at: FACTOR", ":start-at: GONE", "has no 'GONE'"),
         (":::{solution-start} ex-double", ":::{solution-start} ex-other", "must follow"),
     ],
@@ -164,4 +201,4 @@ def test_bad_output_is_not_stored(root, code, cause):
 
 
 def test_committed_notebooks_are_up_to_date():
-    assert list(sync(lesson.ROOT, [], check=True)) == []
+    assert list(sync(ROOT, [], check=True)) == []

@@ -4,14 +4,20 @@ import re
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
 
-from site_fixtures import serious_faults
-from tfhpc.book import kernel
+from site_fixtures import build_as_make_book_does, serious_faults
+from tfhpc import sites
+from tfhpc.book import blocks, kernel
+from tfhpc.book.site import run_jupyter_book
 from tfhpc.cli import main
+from tfhpc.lesson import copies, welcome, workshop_file
+from tfhpc.lesson.notebooks import assemble
+from tfhpc.paths import ROOT
 from workshop_fixtures import write_own_episode, write_workshop
 
 pytestmark = pytest.mark.tensorflow
-TITLE = "<script>alert(1)</script> *ours* {{ site.title }} & `co`"
+TITLE = '<script>alert(1)</script> *ours* {{ site.title }} & `co` --fast "$2" or $3... ~~x~~ #'
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +50,46 @@ def test_a_check_that_refuses_the_solution_stops_sync_at_the_instructors_file(tm
     assert f"{tmp_path}/episodes/50-charges.md:" in capsys.readouterr().err
 
 
+def assert_no_page_runs_the_title(site):
+    pages = list(site.rglob("*.html"))
+    assert pages and not [page.name for page in pages if "<script>alert" in page.read_text()]
+
+
+def test_a_workshops_texts_stay_text_in_the_theme_and_the_surveys(ours, tmp_path):
+    """A book of two pages goes through the same templates as the whole site."""
+    workshop = workshop_file.load(ours / "workshop.toml")
+    surveys = blocks.page_text(ROOT / "instructors/surveys.md", sites.load(), workshop)
+    pages = {
+        "_toc.yml": "format: jb-book\nroot: index\nchapters: [file: surveys]",
+        "index.md": f"{welcome.heading(workshop)}\n\n{welcome.privacy(workshop)}",
+        "surveys.md": surveys.replace("(quiz.md)", "(index.md)"),
+    }
+    copies.write(copies.read("_config.yml", "_static"), tmp_path)
+    copies.write({name: text.encode() for name, text in pages.items()}, tmp_path)
+
+    run_jupyter_book(tmp_path)
+
+    site = tmp_path / "_build/html"
+    assert_no_page_runs_the_title(site)
+    front = BeautifulSoup((site / "index.html").read_text(), "html.parser")
+    other = BeautifulSoup((site / "surveys.html").read_text(), "html.parser")
+    for place in (front.title, *front.select("h1"), other.select_one(".bd-links a"), other.article):
+        assert TITLE in place.get_text()
+    assert any("--no-sharing" in code.get_text() for code in front.select("article :is(code, pre)"))
+
+
+def test_dollars_in_a_workshops_texts_make_no_formula_in_a_notebook(ours):
+    heading = welcome.heading(workshop_file.load(ours / "workshop.toml"))
+    [cell] = assemble([nbformat.v4.new_markdown_cell(heading)]).cells
+    assert cell.source.count("$") == cell.source.count("<span>$</span>") == 2
+
+
 @pytest.mark.full
-def test_the_site_is_the_workshops(ours, tab):
-    assert main(["build", f"--workshop={ours}/workshop.toml", f"--out={ours}/site"]) == 0
+def test_the_site_is_the_workshops(ours, tab, tmp_path):
+    build_as_make_book_does(tmp_path, f"--workshop={ours}/workshop.toml", f"--out={ours}/site")
+    assert_no_page_runs_the_title(ours / "site")
     tab.goto((ours / "site/index.html").as_uri())
-    assert tab.locator("article h1").inner_text().strip("#\n") == TITLE
+    assert tab.locator("article h1").inner_text().startswith(TITLE)
     text = tab.locator("article").inner_text()
     for words in ("Monday 15 March 2027, 09:00", "A | B", "<i>Tour</i>", "Episode 3", "classmates"):
         assert words in text

@@ -12,11 +12,12 @@ from tfhpc.checks import questions
 from tfhpc.lesson import source
 from tfhpc.lesson.exercises import exercises
 from tfhpc.lesson.notebooks import assemble
+from tfhpc.paths import ROOT
 
 
 def attempts(page):
     """Yield (description, code, pattern that the check's verdict must match)."""
-    answers = tomllib.loads((lesson.ROOT / "tests/answers" / f"{page.stem}.toml").read_text())
+    answers = tomllib.loads((ROOT / "tests/answers" / f"{page.stem}.toml").read_text())
     checked = {e.label.removeprefix("ex-"): e for e in exercises(page) if e.starter}
     assert checked.keys() - questions.load().keys() <= answers.keys() <= checked.keys()
     # Starters come first, so that no solution has defined a name for them.
@@ -42,7 +43,7 @@ def test_checks_tell_right_from_wrong(page):
     tried = list(attempts(page))
     notebook = assemble(setup + [new_code_cell(code) for _, code, _ in tried])
 
-    kernel.execute(notebook, lesson.ROOT / "notebooks")
+    kernel.execute(notebook, ROOT / "notebooks")
 
     misjudged = []
     for (description, _, verdict), cell in zip(tried, notebook.cells[len(setup) :], strict=True):

@@ -8,17 +8,18 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from lint_cases import script
 from slurm_fixtures import finish, submit
-from tfhpc import lesson, sites
+from tfhpc import sites
 from tfhpc.book.minutes import Load
 from tfhpc.checks import NotYet
 from tfhpc.checks.first_job import check_mend_script
 from tfhpc.cli import main
 from tfhpc.lesson.notebooks import learner_notebook
+from tfhpc.paths import ROOT
 
 
 def test_the_first_cell_comes_within_250_words():
     before = Load()
-    for cell in learner_notebook(lesson.ROOT / "episodes/01-setup.md", sites.load()).cells:
+    for cell in learner_notebook(ROOT / "episodes/01-setup.md", sites.load()).cells:
         if cell.cell_type == "code":
             break
         before.add_markdown(cell.source)
@@ -69,7 +70,7 @@ def test_the_lines_for_a_cell_submit_and_read_a_job(
         NotebookClient(notebook, kernel_name="tfhpc", resources=resources).execute()
         return "".join(output.text for output in notebook.cells[0].outputs)
 
-    text = (lesson.ROOT / f"episodes/{episode}.md").read_text()
+    text = (ROOT / f"episodes/{episode}.md").read_text()
     submitting = re.findall(r"(?m)^!cd .*", text)
     said = run(submitting)
     numbers = re.findall(r"Submitted batch job (\d+)", said)

@@ -8,14 +8,15 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from slurm_fixtures import finish, submit, wait_until
-from tfhpc import lesson, sites
+from tfhpc import sites
 from tfhpc.book import kernel
 from tfhpc.lesson import source
+from tfhpc.lesson.copies import trial_copy
 from tfhpc.lesson.exercises import exercises, has_answer
 from tfhpc.lesson.notebooks import assemble
-from tfhpc.sites.trial import trial_copy
+from tfhpc.paths import ROOT
 
-EPISODES = lesson.ROOT / "episodes"
+EPISODES = ROOT / "episodes"
 TRAINS_AS_ON_AN_A100 = """
 import runpy, keras
 from slurmfit import devices
@@ -69,7 +70,7 @@ def test_the_ordered_lines_requeue_a_warned_job(order, cluster, workdir):
 @pytest.mark.tensorflow
 def test_the_lines_for_your_own_model_train_it(tmp_path):
     around = f"""
-import sys; sys.path.insert(0, {str(lesson.ROOT / "slurm")!r})
+import sys; sys.path.insert(0, {str(ROOT / "slurm")!r})
 import keras, numpy as np, slurmfit
 x, y = np.ones((64, 2)), np.ones(64)
 def build_and_compile():
@@ -87,7 +88,7 @@ def build_and_compile():
 def test_every_export_works_with_the_first_jobs_model(tmp_path):
     """That model's input has Keras's default name, and it computes in mixed precision."""
     command = [sys.executable, "-c", TRAINS_AS_ON_AN_A100, "--epochs=1", f"--out={tmp_path}"]
-    subprocess.run(command, cwd=lesson.ROOT / "slurm", check=True)
+    subprocess.run(command, cwd=ROOT / "slurm", check=True)
     cells = source.read_cells(EPISODES / "13-export.md", sites.load())
     shown = [c for c in cells if c.cell_type == "code" and "remove-cell" not in source.tags(c)]
     code = "\n".join(cell.source for cell in shown if not has_answer(cell.source))
@@ -97,4 +98,4 @@ assert trained.layers[1].compute_dtype == "bfloat16" and input_name != "image"
 assert np.allclose(served, reference, rtol=0.01, atol=0.05) and same > 0.98
 assert results["float32"]["agreement"] > 0.995 and results["int8"]["agreement"] > 0.95
 """
-    kernel.execute(assemble([new_code_cell(code)]), lesson.ROOT / "notebooks")
+    kernel.execute(assemble([new_code_cell(code)]), ROOT / "notebooks")

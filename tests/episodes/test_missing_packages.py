@@ -6,9 +6,10 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
-from tfhpc import lesson, optional
+from tfhpc import optional
 from tfhpc.book import kernel
 from tfhpc.lesson.notebooks import assemble
+from tfhpc.paths import ROOT
 
 HIDE = """import sys
 sys.modules.update(dict.fromkeys(["keras_hub", "ai_edge_litert", "line_profiler", "tensorboard"]))
@@ -28,7 +29,7 @@ def test_an_older_keras_hub_is_named_for_the_cell_that_loads_bert(monkeypatch):
     versions = {"Keras": "3.13.0", "keras-hub": "0.25.1"}
     monkeypatch.setattr(optional.metadata, "version", versions.get)
     [(pattern, reason)] = optional.lacking().items()
-    assert re.search(pattern, (lesson.ROOT / "episodes/17-beyond-images.md").read_text())
+    assert re.search(pattern, (ROOT / "episodes/17-beyond-images.md").read_text())
     assert reason == "keras-hub 0.30 or newer, and this is 0.25.1"
 
 
@@ -46,7 +47,7 @@ def test_a_skipped_cell_takes_only_its_dependants_with_it(tmp_path):
 @pytest.mark.tensorflow
 @pytest.mark.parametrize("number", ["06", "07", "09", "13", "17"])
 def test_a_solution_runs_to_its_end_without_the_optional_packages(number):
-    [path] = lesson.ROOT.glob(f"solutions/{number}-*.ipynb")
+    [path] = ROOT.glob(f"solutions/{number}-*.ipynb")
     notebook = nbformat.read(path, as_version=4)
     notebook.cells.insert(0, new_code_cell(HIDE))
     kernel.execute(notebook, path.parent)

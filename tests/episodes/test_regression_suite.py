@@ -14,9 +14,10 @@ from tfhpc import lesson, sites
 from tfhpc.book import kernel, outputs
 from tfhpc.lesson.exercises import exercises
 from tfhpc.lesson.notebooks import assemble, learner_notebook
+from tfhpc.paths import ROOT
 
 pytestmark = pytest.mark.tensorflow
-IMITATION = lesson.ROOT / "tests/support/imitated_gpu"
+IMITATION = ROOT / "tests/support/imitated_gpu"
 
 
 def nbval(folder, *options, path=".", **variables):
@@ -28,7 +29,7 @@ def nbval(folder, *options, path=".", **variables):
 
 @pytest.fixture
 def suite(tmp_path):
-    shutil.copy(lesson.ROOT / "solutions/conftest.py", tmp_path)
+    shutil.copy(ROOT / "solutions/conftest.py", tmp_path)
     return tmp_path
 
 
@@ -59,7 +60,7 @@ def test_only_what_is_tagged_may_differ(suite):
 
 
 def test_model_that_does_not_learn_fails_although_its_numbers_are_masked(suite):
-    solution = (lesson.ROOT / "solutions/02-keras.ipynb").read_text()
+    solution = (ROOT / "solutions/02-keras.ipynb").read_text()
     broken = solution.replace("Adam(learning_rate=1e-3)", "Adam(learning_rate=0.0)")
     assert broken != solution
     (suite / "broken.ipynb").write_text(broken)
@@ -111,7 +112,7 @@ def test_the_regression_job_leaves_the_gpu_to_each_kernel_in_turn(suite, refused
     cells = [new_code_cell("import tensorflow as tf\none = tf.constant(1)", execution_count=1)]
     for name in ("01-a.ipynb", "02-b.ipynb"):
         nbformat.write(new_notebook(cells=cells), suite / name)
-    command = [sys.executable, lesson.ROOT / "slurm/regression.py", "--solutions", suite]
+    command = [sys.executable, ROOT / "slurm/regression.py", "--solutions", suite]
     subprocess.run([*command, "--allow-cpu"], cwd=suite, check=True)
     assert not refused.read_text()
 
@@ -120,7 +121,7 @@ def test_the_regression_job_leaves_the_gpu_to_each_kernel_in_turn(suite, refused
 @pytest.mark.parametrize("page", lesson.pages("episodes"), ids=lambda page: page.stem)
 def test_solution_passes_on_an_imitated_gpu_with_one_thread_and_onednn_off(page, refused):
     threads = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    folder, name = lesson.ROOT / "solutions", f"{page.stem}.ipynb"
+    folder, name = ROOT / "solutions", f"{page.stem}.ipynb"
     result = nbval(folder, "-q", path=name, TF_ENABLE_ONEDNN_OPTS="0", **threads)
     assert not refused.read_text(), "start these with CUDA_VISIBLE_DEVICES empty"
     assert result.returncode == 0, result.stdout
@@ -131,7 +132,7 @@ def test_solution_passes_on_an_imitated_gpu_with_one_thread_and_onednn_off(page,
 def test_untouched_notebook_runs_each_cell_twice_and_says_what_is_left_to_do(page):
     cells = outputs.code_cells(learner_notebook(page, sites.load()))
     notebook = assemble([new_code_cell(cell.source) for cell in cells for _ in range(2)])
-    kernel.execute(notebook, lesson.ROOT / lesson.notebook_path(page).parent)
+    kernel.execute(notebook, ROOT / lesson.notebook_path(page).parent)
     printed = [out.get("text", "") for cell in notebook.cells for out in cell.outputs]
     lines = "\n".join(printed).splitlines()
     left = [line for line in lines if line.startswith(("Still to do: ", "Not yet: "))]

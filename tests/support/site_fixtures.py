@@ -1,13 +1,19 @@
 """The built site, and real Chromium to read it in."""
 
+import os
+import re
 import shutil
+import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from programs import program
 from tfhpc import sites
+from tfhpc.paths import ROOT
 
 AXE = Path(sys.prefix, "node_modules/axe-core/axe.min.js")
 SITE = sites.load("sagehen")
@@ -28,11 +34,37 @@ def browser():
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
-    from tfhpc.book.site import build
-
-    folder = tmp_path_factory.mktemp("host") / "a prefix"
-    build(SITE, folder)
+    """The site, built once for all of a run's workers. Tests must not change it."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    folder = shared / "host" / "a prefix"
+    with FileLock(shared / "site.lock"):
+        if not (folder / "index.html").exists():
+            build_as_make_book_does(shared / "host", "--site", SITE.name, "--out", folder)
     return folder
+
+
+def build_as_make_book_does(scratch, *options):
+    """Run `tfhpc build` so that it can import only the packages of requirements/book.txt."""
+    installed = {"tfhpc", *re.findall(r"(?m)^[\w-]+", (ROOT / "requirements/book.txt").read_text())}
+    hidden = [
+        module
+        for module, packages in metadata.packages_distributions().items()
+        if installed.isdisjoint(re.sub(r"[_.]", "-", name.lower()) for name in packages)
+        and module not in sys.stdlib_module_names
+    ]
+    scratch.mkdir(exist_ok=True)
+    hide = f"import sys\nsys.modules.update(dict.fromkeys({hidden!r}))\n"
+    (scratch / "sitecustomize.py").write_text(hide)
+    path = os.pathsep.join(filter(None, [str(scratch), os.getenv("PYTHONPATH")]))
+    done = subprocess.run(
+        [sys.executable, "-m", "tfhpc", "build", *options],
+        env=os.environ | {"PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 import tfhpc
-from tfhpc.lesson import copies
+from tfhpc.errors import UserError
+from tfhpc.lesson import copies, manifest
 from tfhpc.lesson.copies import Files
 from tfhpc.lesson.markup import code_block
 
@@ -36,7 +37,29 @@ def stage(book: Path, root: Path, clone_url: str, profile: Path | None) -> str:
 
 
 def workbook(root: Path) -> Files:
-    """Return a clone without its history and tests. A clone and a wheel give the same files."""
+    """Return a clone without its history and tests. A clone and a wheel give the same files.
+
+    The site is public, so a file that a user has put among the workbook's own is left out.
+    """
+    present = _present(root)
+    names = present.keys() - strays(root)
+    contents = {name: present[name] for name in sorted(names)}
+    return contents | {manifest.NAME: manifest.content(names)}
+
+
+def strays(root: Path) -> set[str]:
+    """Return the files in the workbook's folders that are not its own."""
+    try:
+        own_files = manifest.read(root)
+    except OSError as error:
+        raise UserError(
+            f"The site publishes only the files that git tracks, but `git ls-files` fails in"
+            f" {root}. Install git, or do as it says: {error}"
+        ) from error
+    return set() if own_files is None else _present(root).keys() - own_files
+
+
+def _present(root: Path) -> Files:
     package = copies.read("tfhpc", root=Path(tfhpc.__file__).parents[1])
     return copies.shipped(root) | {f"src/{name}": content for name, content in package.items()}
 

@@ -18,12 +18,16 @@ from tfhpc.lesson.markup import pieces
 from tfhpc.lesson.plain import Plain
 from tfhpc.markdown import table
 
-WORDS_A_MINUTE, LINES_A_MINUTE, SECONDS_A_PLAYGROUND = 60, 4, 120
+WORDS_A_MINUTE = 60
+LINES_A_MINUTE = 4
+SECONDS_A_PLAYGROUND = 120
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
 @dataclass
 class Load:
+    """What a class has to read, and to wait for."""
+
     words: int = 0
     lines: int = 0
     seconds: float = 0
@@ -35,33 +39,39 @@ class Load:
     def add_code(self, code: str) -> None:
         self.lines += sum(bool(line.strip()) for line in code.splitlines())
 
+    def add_cell(self, cell: NotebookNode, seconds: float) -> None:
+        if "remove-cell" in source.tags(cell):
+            return
+        self.seconds += seconds
+        if "hide-input" not in source.tags(cell):
+            self.add_code(solution_code(cell.source))
+
     def add_markdown(self, text: str) -> None:
         for token in _MARKDOWN.parse(text):
             if token.type == "fence":
                 self.add_code(token.content)
-            read = [t.content for t in token.children or [] if t.type in ("text", "code_inline")]
-            self.words += len(re.findall(r"\S*\w\S*", " ".join(read)))
+            parts = token.children or []
+            texts = [part.content for part in parts if part.type in ("text", "code_inline")]
+            self.words += len(re.findall(r"\S*\w\S*", " ".join(texts)))
 
 
 def core_load(page: Path) -> dict[str, Load]:
-    """What is taught live, as "teaching" and "exercises". The same for every site."""
+    """Count what is taught live, as "teaching" and "exercises". It is the same for every site."""
     site = sites.load()
-    plain, cells = Plain(page, site), source.read_cells(page, site)
+    plain = Plain(page, site)
     run_times = iter(outputs.seconds(page.parents[1] / "solutions" / f"{page.stem}.ipynb"))
     teaching, exercises = Load(), Load()
     current = teaching
-    for cell in _core(cells):
+    for cell in _core(source.read_cells(page, site)):
         if cell.cell_type == "code":
-            seconds = next(run_times, 0)
-            if "remove-cell" not in source.tags(cell):
-                current.seconds += seconds
-                if "hide-input" not in source.tags(cell):
-                    current.add_code(solution_code(cell.source))
+            current.add_cell(cell, seconds=next(run_times, 0))
             continue
         for piece in pieces(cell.source):
             name, text = ("", piece) if isinstance(piece, str) else (piece.name, piece.source)
-            if name in ("exercise", "solution-end"):
-                current = exercises if name == "exercise" else teaching
+            if name == "exercise":
+                current = exercises
+            elif name == "solution-end":
+                current = teaching
             if name == "playground":
                 current.seconds += SECONDS_A_PLAYGROUND
             else:

@@ -4,21 +4,21 @@ Sphinx's own finds whole pages that hold every word, which a pasted error seldom
 """
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag
+from docutils.utils import new_document
 from sphinx.application import Sphinx
 
 from tfhpc.book.interactive import assets
 from tfhpc.book.interactive.tools import LOG_SCRIPTS
+from tfhpc.book.page import Page
 
 # Solutions would give answers away, and the handout repeats the episodes.
 _LEFT_OUT = ".solution, .headerlink, .section-number, .episode-facts, form, script, style, [hidden]"
 _REPEATS = ("instructors/handout",)
-_COLOURING = re.compile(r'<span class="\w{1,3}">([^<]*)</span>')  # most of a page's tags
 _PAGE = """<section id="search"><h1>Search</h1>
 <noscript><p>Search needs JavaScript.</p></noscript>
 <form role="search" class="site-search">
@@ -29,10 +29,12 @@ _PAGE = """<section id="search"><h1>Search</h1>
 
 
 def places(body: BeautifulSoup) -> Iterator[tuple[str, str, str]]:
-    """The anchor, title and text of each section, folded box and glossary term."""
+    """Yield the anchor, title and text of each section, folded box and glossary term."""
 
     def take(*tags: Tag | None) -> str:
-        return " ".join(word for tag in tags if tag for word in tag.extract().get_text().split())
+        """Remove the tags from the page, and return their words."""
+        texts = [tag.extract().get_text() for tag in tags if tag]
+        return " ".join(" ".join(texts).split())
 
     for tag in body.select(_LEFT_OUT):
         tag.extract()
@@ -58,8 +60,7 @@ class Index:
             return "page.html"
         if doctree and page not in _REPEATS:
             within = app.env.titles[page].astext()
-            body = BeautifulSoup(_COLOURING.sub(r"\1", context["body"]), "html.parser")
-            for anchor, title, text in places(body):
+            for anchor, title, text in places(Page(context["body"]).body):
                 address = f"{page}.html#{anchor}"
                 self.places.append(dict(address=address, page=within, title=title, text=text))
         elif 'id="listing"' in context.get("body", ""):  # by name: code would drown the prose
@@ -74,9 +75,16 @@ class Index:
             Path(app.outdir, "_static", "search-places.js").write_text(script, encoding="utf-8")
 
 
+def _skip_sphinx_index(app: Sphinx) -> None:
+    """Let Sphinx index only the titles. No setting keeps its search page and skips its index."""
+    index_page = app.builder.index_page
+    app.builder.index_page = lambda page, _, title: index_page(page, new_document(page), title)
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("tfhpc.book.interactive.tools")
     index = Index()
+    app.connect("builder-inited", _skip_sphinx_index)
     app.connect("html-page-context", index.page, priority=800)
     app.connect("build-finished", index.write)
     return {"parallel_read_safe": True, "parallel_write_safe": False}

@@ -12,8 +12,9 @@ from typing import Any
 from bs4 import BeautifulSoup, Tag
 from sphinx.application import Sphinx
 
-from tfhpc import files
 from tfhpc.book.interactive import assets
+from tfhpc.book.page import Page
+from tfhpc.lesson import copies
 
 MOST_LINES = 20  # of code and output together; beyond that, they are two slides
 
@@ -26,25 +27,44 @@ class Slide:
     notes: list[Tag] = field(default_factory=list)
 
 
-def cut(html: str, page: str) -> tuple[str, list[Slide], list[Tag]]:
-    """The title, the slides and the instructor's notes."""
-    core = html.partition('<section id="going-further">')[0]
-    body = BeautifulSoup(core, "html.parser")
-    for link in body.select(".headerlink, .episode-facts, .solution > .admonition-title"):
-        link.decompose()
+@dataclass
+class Deck:
+    title: str
+    slides: list[Slide]
+    advice: list[Tag]  # the instructor's notes
+
+
+def cut(body: BeautifulSoup, page: str) -> Deck:
+    """Cut the core of an episode's page into slides."""
+    for unwanted in body.select(".headerlink, .episode-facts, .solution > .admonition-title"):
+        unwanted.decompose()
     for box in body.select(".playground"):
         box.append(body.new_tag("a", href=f"#{box['id']}", string="Open its sliders"))
-    for link in body.select("a[href]"):
-        if re.match(r"#|[\w-]+\.html", address := str(link["href"])):
-            link["href"] = (f"../{page}.html" if address[0] == "#" else "../episodes/") + address
-    advice = [tag for box in body.select(".instructor") for tag in _inside(box.extract())]
-    top = body.select("section")[0]
-    title = top.select("h1")[0].extract().get_text()
-    return title, [Slide("title", title, []), *_section(top, title)], advice
+    for link in body.find_all("a", href=True):
+        link["href"] = _from_slides(str(link["href"]), page)
+    advice = []
+    for box in body.select(".instructor"):
+        advice += _inside(box.extract())
+    top = body.section
+    assert top and top.h1
+    title = top.h1.extract().get_text()
+    return Deck(title, [Slide("title", title, []), *_section(top, title)], advice)
+
+
+def _from_slides(address: str, page: str) -> str:
+    """Return an address of the episode's page as it must be written in slides/."""
+    if address.startswith("#"):
+        return f"../{page}.html{address}"
+    if re.match(r"[\w-]+\.html", address):
+        return f"../episodes/{address}"
+    return address
 
 
 def _section(section: Tag, heading: str) -> list[Slide]:
-    """Prose goes to the slide before it, so a prediction is asked for before its answer shows."""
+    """Cut one section into slides.
+
+    Prose goes to the slide before it, so that a prediction is asked for before its answer shows.
+    """
     slides: list[Slide] = []
     opening: list[Tag] = []
     for tag in section.find_all(recursive=False):
@@ -54,7 +74,8 @@ def _section(section: Tag, heading: str) -> list[Slide]:
             slides += _section(tag, heading)
         elif tag.name == "p":
             slides += [Slide("rule", heading, [rule]) for rule in _rules(tag)]
-            (slides[-1].notes if slides else opening).append(tag)
+            notes = slides[-1].notes if slides else opening
+            notes.append(tag)
         elif tag.get_text().strip() or tag.img:
             slides += _shown(tag, heading, slides[-1] if slides else None)
     if opening:
@@ -63,7 +84,7 @@ def _section(section: Tag, heading: str) -> list[Slide]:
 
 
 def _rules(paragraph: Tag) -> list[Tag]:
-    """The book puts a rule in bold, as a whole sentence."""
+    """Find the rules, which the book writes in bold and as whole sentences."""
     return [bold for bold in paragraph.select("strong") if re.search(r" .* .*\.$", bold.get_text())]
 
 
@@ -103,12 +124,14 @@ def _inside(box: Tag) -> list[Tag]:
 
 
 def write(app: Sphinx, page: str, _: str, context: dict[str, Any], __: object) -> None:
-    if page.startswith("episodes/"):
-        title, slides, advice = cut(context["body"], page)
-        html = assets.template("slides.html").render(
-            title=title, page=page, slides=slides, advice=advice
-        )
-        files.write(Path(app.outdir, "slides", f"{Path(page).name}.html"), html.encode())
+    if not page.startswith("episodes/"):
+        return
+    core = Page(context["body"].partition('<section id="going-further">')[0])
+    deck = cut(core.body, page)
+    html = assets.template("slides.html").render(
+        title=deck.title, slides=deck.slides, advice=deck.advice, page=page, html=core.html
+    )
+    copies.write({f"slides/{Path(page).name}.html": html.encode()}, Path(app.outdir))
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

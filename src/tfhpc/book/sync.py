@@ -6,11 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import nbformat
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
-from tfhpc import lesson, sites
+from tfhpc import files, lesson, sites
 from tfhpc.book import kernel, outputs
 from tfhpc.errors import UserError
 from tfhpc.lesson import source
@@ -19,49 +18,82 @@ from tfhpc.lesson.notebooks import learner_notebook, solution_notebook, to_text
 
 
 def sync(root: Path, names: list[str], check: bool = False, force: bool = False) -> Iterator[str]:
-    """Yield a line for each file that was out of date. With `check`, touch and run nothing."""
+    """Yield a line for each file that was out of date. With `check`, write and run nothing.
+
+    `names` are the beginnings of the pages' names. With none, every page is brought up to date.
+    """
     site = sites.load()
+    for page in _chosen_pages(root, names):
+        yield from _update(root, lesson.notebook_path(page), learner_notebook(page, site), check)
+        if page.parent.name == "episodes":
+            yield from _sync_solution(root, page, solution_notebook(page, site), check, force)
+    if check and not names:
+        for path in _orphans(root):
+            yield f"{path}: has no page in _toc.yml; delete it"
+
+
+def _chosen_pages(root: Path, names: list[str]) -> list[Path]:
     pages = lesson.notebook_pages(root)
-    if unknown := [name for name in names if not any(p.stem.startswith(name) for p in pages)]:
-        raise UserError(f"_toc.yml lists no page whose name starts with {unknown[0]!r}.")
-
-    def update(path: Path, notebook: NotebookNode) -> Iterator[str]:
-        text = to_text(notebook)
-        if not path.exists() or path.read_text(encoding="utf-8") != text:
-            if not check:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, encoding="utf-8")
-            yield f"{path.relative_to(root)}: {'out of date' if check else 'written'}"
-
-    for page in pages:
-        if names and not page.stem.startswith(tuple(names)):
-            continue
-        yield from update(root / lesson.notebook_path(page), learner_notebook(page, site))
-        if page.parent.name != "episodes":
-            continue
-        solution, path = solution_notebook(page, site), root / "solutions" / f"{page.stem}.ipynb"
-        inputs, seconds = outputs.inputs(solution, root), outputs.seconds(path)
-        if reason := "forced" if force else _reason_to_execute(solution, path, inputs):
-            if check:
-                yield f"{path.relative_to(root)}: must be executed ({reason})"
-                continue
-            yield f"{page.stem}: executing ({reason})"
-            cost = _execute(solution, page, root)
-            seconds = cost.cell_seconds
-            yield f"{page.stem}: {cost}"
-        solution.metadata.tfhpc = {"inputs": inputs, "seconds": seconds}
-        yield from update(path, solution)
-
-    generated = [*root.glob("notebooks/*.ipynb"), *root.glob("solutions/*.ipynb")]
-    for path in [*generated, *root.glob("notebooks/reference/*.ipynb")]:
-        if not names and check and path.stem not in {page.stem for page in pages}:
-            yield f"{path.relative_to(root)}: has no page in _toc.yml; delete it"
+    if not names:
+        return pages
+    for name in names:
+        if not any(page.stem.startswith(name) for page in pages):
+            raise UserError(f"_toc.yml lists no page whose name starts with {name!r}.")
+    return [page for page in pages if page.stem.startswith(tuple(names))]
 
 
-def _reason_to_execute(solution: NotebookNode, path: Path, inputs: dict[str, str]) -> str:
-    if not outputs.restore(solution, path):
+def _orphans(root: Path) -> list[Path]:
+    """Return the generated notebooks whose pages are gone."""
+    expected = {lesson.notebook_path(page) for page in lesson.notebook_pages(root)}
+    expected |= {_solution_path(page) for page in lesson.pages("episodes", root)}
+    present = {
+        path.relative_to(root)
+        for folder in ("notebooks", "notebooks/reference", "solutions")
+        for path in root.glob(f"{folder}/*.ipynb")
+    }
+    return sorted(present - expected)
+
+
+def _solution_path(page: Path) -> Path:
+    return Path("solutions", f"{page.stem}.ipynb")
+
+
+def _update(root: Path, name: Path, notebook: NotebookNode, check: bool) -> Iterator[str]:
+    path = root / name
+    content = to_text(notebook).encode()
+    if path.exists() and path.read_bytes() == content:
+        return
+    if check:
+        yield f"{name}: out of date"
+    else:
+        files.write(path, content)
+        yield f"{name}: written"
+
+
+def _sync_solution(
+    root: Path, page: Path, solution: NotebookNode, check: bool, force: bool
+) -> Iterator[str]:
+    name = _solution_path(page)
+    inputs = outputs.inputs(solution, root)
+    seconds = outputs.seconds(root / name)
+    reason = "forced" if force else _reuse_outputs(solution, root / name, inputs)
+    if reason and check:
+        yield f"{name}: must be executed ({reason})"
+        return
+    if reason:
+        yield f"{page.stem}: executing ({reason})"
+        cost = _execute(solution, page, root)
+        seconds = cost.cell_seconds
+        yield f"{page.stem}: {cost}"
+    solution.metadata.tfhpc = {"inputs": inputs, "seconds": seconds}
+    yield from _update(root, name, solution, check)
+
+
+def _reuse_outputs(solution: NotebookNode, stored: Path, inputs: dict[str, str]) -> str:
+    """Give the solution its stored outputs. Return why they no longer hold, or "" if they do."""
+    if not outputs.restore(solution, stored):
         return "its code changed"
-    before = nbformat.read(path, as_version=4).metadata.get("tfhpc", {}).get("inputs", {})
+    before = outputs.stored_inputs(stored)
     changed = [name for name in inputs if before.get(name) != inputs[name]]
     return f"{', '.join(changed)} changed" if changed else ""
 
@@ -74,12 +106,11 @@ def _execute(solution: NotebookNode, page: Path, root: Path) -> kernel.Cost:
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
         uncoloured = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
         raise UserError(f"{page}: {uncoloured}") from error
-    solution.metadata = metadata  # the kernel adds its Python's version, which is no one's concern
+    solution.metadata = metadata  # without the version of Python, which the kernel has added
+    private: list[Path | str] = [root, sys.prefix, sys.base_prefix, tempfile.gettempdir()]
     with source.located(page):
         for cell in outputs.code_cells(solution):
-            _refuse_bad_output(
-                cell, private=[root, sys.prefix, sys.base_prefix, tempfile.gettempdir()]
-            )
+            _refuse_bad_output(cell, private)
     return cost
 
 

@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,24 +46,18 @@ def check(name: str, *answers: Any, **named_answers: Any) -> None:
 def attempted(*values: Any, hint: str = "replace each ... with your answer.") -> None:
     """Stop if a value is still the starter's `...`, or the None of an unfinished function."""
     for value in values:
-        inner = value.values() if isinstance(value, dict) else value
-        is_container = isinstance(value, dict | list | tuple)
-        if value is None or value is ... or (is_container and any(v is ... for v in inner)):
+        if value is None or value is ...:
+            raise ToDo(hint)
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list | tuple) and any(item is ... for item in value):
             raise ToDo(hint)
 
 
 def require(condition: Any, hint: str) -> None:
+    """Stop with the hint unless the condition holds."""
     if not condition:
         raise NotYet(hint)
-
-
-def choice(answer: Any, right: str, hints: Mapping[str, str]) -> None:
-    """Judge a multiple-choice answer. `hints` says why each of the other options is wrong."""
-    options = {option.casefold(): hint for option, hint in hints.items()}
-    given = str(answer).strip(" ().").casefold()
-    if given != right.casefold():
-        listed = ", ".join(f'"{option}"' for option in sorted([right, *hints]))
-        raise NotYet(options.get(given, f"answer with one of {listed}."))
 
 
 def _report(name: str, verdict: str, problem: Exception | None = None) -> None:
@@ -77,25 +71,33 @@ def _report(name: str, verdict: str, problem: Exception | None = None) -> None:
 
 
 def _find(name: str) -> Callable[..., str | None]:
+    """Find a check among the lesson's, and then among the instructor's own."""
     from tfhpc.checks import questions  # which imports this module
 
     function = "check_" + name.replace("-", "_")
-    for folder in (questions.FOLDER, OWN_CHECKS):
-        if name in questions.load(folder):
-            return questions.as_check(name, folder)
-        # Searching the text spares a notebook from importing every other episode's libraries.
-        modules = OWN_CHECKS if folder == OWN_CHECKS else Path(__file__).parent
-        for path in sorted(modules.glob("[!_]*.py")):
-            if f"\ndef {function}(" in "\n" + path.read_text(encoding="utf-8-sig"):
-                return getattr(_module(path), function)
+    if name in questions.load(questions.FOLDER):
+        return questions.as_check(name, questions.FOLDER)
+    if path := _file_that_defines(function, Path(__file__).parent):
+        return getattr(importlib.import_module(f"{__name__}.{path.stem}"), function)
+    if name in questions.load(OWN_CHECKS):
+        return questions.as_check(name, OWN_CHECKS)
+    if path := _file_that_defines(function, OWN_CHECKS):
+        return getattr(_import_file(path), function)
     raise UserError(f"There is no exercise called {name!r}. Was the check(...) line changed?")
 
 
-def _module(path: Path) -> object:
-    if path.parent != OWN_CHECKS:
-        return importlib.import_module(f"{__name__}.{path.stem}")
+def _file_that_defines(function: str, folder: Path) -> Path | None:
+    # Searching the text spares a notebook from importing every other episode's libraries.
+    for path in sorted(folder.glob("[!_]*.py")):
+        if f"\ndef {function}(" in "\n" + path.read_text(encoding="utf-8-sig"):
+            return path
+    return None
+
+
+def _import_file(path: Path) -> object:
     spec = importlib.util.spec_from_file_location(f"own_checks_{path.stem}", path)
     assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
     return module

@@ -10,43 +10,58 @@ import tomllib
 
 from tfhpc.checks import OWN_CHECKS, NotYet
 
+Wording = tuple[str, ...]
+"""The fixed parts of a string, between the gaps where it takes values."""
+
+_GAP = "\0"
+
 
 def diagnosis(problem: Exception) -> str:
+    """Return the hint as it is written in the check, with … for each value that was filled in."""
     if not isinstance(problem, NotYet):
         built_in = next(kind for kind in type(problem).__mro__ if kind.__module__ == "builtins")
         return f"trying the answer raised {built_in.__name__}"
-    fitting = [parts for parts in _wordings() if _holds(str(problem), parts)]
-    parts = max(fitting, key=lambda parts: sum(map(len, parts)), default=("another hint",))
-    return "…".join(parts).strip()
+    fitting = [wording for wording in _wordings() if _fits(wording, str(problem))]
+    if not fitting:
+        return "another hint"
+    longest = max(fitting, key=lambda wording: len("".join(wording)))
+    return "…".join(longest).strip()
 
 
-def _holds(hint: str, parts: tuple[str, ...]) -> bool:
-    for part in parts:
-        if part not in hint:
+def _fits(wording: Wording, hint: str) -> bool:
+    """Tell whether the hint holds each part of the wording, in order."""
+    position = 0
+    for part in wording:
+        position = hint.find(part, position)
+        if position < 0:
             return False
-        hint = hint.partition(part)[2] if part else hint
+        position += len(part)
     return True
 
 
 @cache
-def _wordings() -> list[tuple[str, ...]]:
-    """Every sentence that the checks hold, as the fixed parts between its gaps."""
-    found: list[tuple[str, ...]] = []
+def _wordings() -> list[Wording]:
+    """Return every string of three words or more that the checks hold."""
+    found: list[Wording] = []
     for folder in (Path(__file__).parent, OWN_CHECKS):
         for file in sorted(folder.rglob("*.toml")):
             found += [(text,) for text in _texts(tomllib.loads(file.read_text("utf-8-sig")))]
         for file in sorted(folder.rglob("*.py")):
-            for node in ast.walk(ast.parse(file.read_bytes())):
-                if isinstance(node, ast.JoinedStr):
-                    text = "".join(map(_fixed, node.values))
-                    found.append(tuple(text.split("\0")))
-                elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                    found.append((node.value,))
-    return [parts for parts in found if len(" ".join(parts).split()) > 2]
+            found += _wordings_in_code(file.read_bytes())
+    return [wording for wording in found if len(" ".join(wording).split()) > 2]
+
+
+def _wordings_in_code(code: bytes) -> Iterator[Wording]:
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.JoinedStr):  # an f-string
+            text = "".join(map(_fixed, node.values))
+            yield tuple(text.split(_GAP))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield (node.value,)
 
 
 def _fixed(node: ast.expr) -> str:
-    return str(node.value) if isinstance(node, ast.Constant) else "\0"
+    return str(node.value) if isinstance(node, ast.Constant) else _GAP
 
 
 def _texts(value: Any) -> Iterator[str]:

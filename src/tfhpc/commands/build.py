@@ -4,8 +4,11 @@ import argparse
 from pathlib import Path
 
 from tfhpc import sites
+from tfhpc.book import archive
 from tfhpc.book.site import build
 from tfhpc.lesson import schedule, workshop_file
+from tfhpc.paths import ROOT
+from tfhpc.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,16 +23,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workshop = workshop_file.load(args.workshop) if getattr(args, "workshop", None) else None
-    # The pages outlast the reservation, so only the front page names it.
-    site = (
-        workshop.cluster(args.site, reservation="")
-        if workshop
-        else sites.load(args.site or "generic")
-    )
+    workshop = workshop_file.load(args.workshop) if args.workshop else None
+    if workshop:
+        # The pages outlast the reservation, so only the front page names it.
+        site = workshop.cluster(args.site, reservation="")
+        for note in schedule.cautions(workshop):
+            print(f"Note: {printable(note)}")
+    else:
+        site = sites.load(args.site or "generic")
     profile = None if site.reference in sites.shipped() else Path(site.reference)
-    for note in schedule.cautions(workshop.reference) if workshop else []:
-        print(f"Note: {note}")
+    if strays := sorted(archive.strays(ROOT)):
+        print(
+            f"Note: the site's download leaves out {len(strays)} file(s) that are not the"
+            f" workbook's own, such as {printable(strays[0])}. To publish one, `git add` it."
+        )
     build(site, args.out, clone_url=args.clone_url.strip(), profile=profile, workshop=workshop)
     print(f"The site is built. Open this in a browser:\n  {args.out.resolve().as_uri()}/index.html")
     return 0

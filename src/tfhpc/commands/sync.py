@@ -1,6 +1,7 @@
 """`tfhpc sync`"""
 
 import argparse
+from pathlib import Path
 
 from tfhpc import files, lesson
 from tfhpc.book import minutes
@@ -8,6 +9,8 @@ from tfhpc.book.sync import sync
 from tfhpc.errors import UserError
 from tfhpc.lesson import workshop_file
 from tfhpc.lesson.edition import edition
+from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.paths import IS_CHECKOUT, ROOT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,42 +23,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if getattr(args, "workshop", None):
-        return _own_episodes(workshop_file.load(args.workshop), args)
-    if args.minutes:
-        chosen = tuple(args.names) or ""
-        print(minutes.report([e for e in lesson.episodes() if e.name.startswith(chosen)]))
-        return 0
-    if not (lesson.IS_CHECKOUT or args.check):
+    if args.workshop:
+        _sync_workshop(workshop_file.load(args.workshop), args)
+    elif args.minutes:
+        print(minutes.report(_chosen(lesson.episodes(), args.names)))
+    else:
+        _sync_lesson(args)
+    return 0
+
+
+def _chosen(episodes: list[lesson.Episode], names: list[str]) -> list[lesson.Episode]:
+    if not names:
+        return episodes
+    return [episode for episode in episodes if episode.name.startswith(tuple(names))]
+
+
+def _sync_lesson(args: argparse.Namespace) -> None:
+    if not (IS_CHECKOUT or args.check):
         raise UserError(
             "sync edits the lesson, so it needs a clone. For your own copy: tfhpc start"
         )
     changed = False
-    for line in sync(lesson.ROOT, args.names, args.check, args.force):
+    for line in sync(ROOT, args.names, args.check, args.force):
         print(line, flush=True)
         changed = True
     if changed and args.check:
         raise UserError("Generated files are out of date. Run: tfhpc sync")
     print("notebooks/ and solutions/ are up to date.")
-    return 0
 
 
-def _own_episodes(workshop: workshop_file.Workshop, args: argparse.Namespace) -> int:
-    """Their solutions are kept beside the workshop file. `start` derives their notebooks."""
-    names = [e.name for e in workshop.own_episodes if e.name.startswith(tuple(args.names) or "")]
+def _sync_workshop(workshop: Workshop, args: argparse.Namespace) -> None:
+    """Bring a workshop's own episodes up to date, and show how long each takes."""
+    names = [episode.name for episode in _chosen(workshop.own_episodes, args.names)]
     if not names:
         raise UserError(f"The programme of {workshop.path} has no such episode of its own.")
     with edition(workshop) as root:
         try:
-            for line in [] if args.minutes else sync(root, names, args.check, args.force):
-                if args.check and line.startswith("solutions/"):
-                    raise UserError(line)
-                if not line.startswith("notebooks/"):
-                    print(line, flush=True)
-            for name in [] if args.check or args.minutes else names:
-                solution = f"solutions/{name}.ipynb"
-                files.write(workshop.path.parent / solution, (root / solution).read_bytes())
-            print(minutes.report([e for e in lesson.episodes(root) if e.name in names]))
+            if not args.minutes:
+                _sync_own_solutions(root, names, workshop.path.parent, args)
+            print(minutes.report(_chosen(lesson.episodes(root), names)))
         except UserError as error:
+            # The message must name the instructor's file, and not our temporary copy of it.
             raise UserError(str(error).replace(str(root), str(workshop.path.parent))) from None
-    return 0
+
+
+def _sync_own_solutions(root: Path, names: list[str], home: Path, args: argparse.Namespace) -> None:
+    """Keep the solutions beside the workshop file. `tfhpc start` makes the notebooks itself."""
+    for line in sync(root, names, args.check, args.force):
+        if args.check and line.startswith("solutions/"):
+            raise UserError(line)
+        if not line.startswith("notebooks/"):
+            print(line, flush=True)
+    if not args.check:
+        for name in names:
+            solution = f"solutions/{name}.ipynb"
+            files.write(home / solution, (root / solution).read_bytes())

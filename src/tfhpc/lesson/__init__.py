@@ -7,9 +7,7 @@ import tomllib
 import yaml
 
 from tfhpc.errors import UserError
-from tfhpc.paths import IS_CHECKOUT, IS_LIGHT, ROOT
-
-__all__ = ["IS_CHECKOUT", "IS_LIGHT", "ROOT"]
+from tfhpc.paths import ROOT
 
 # The folders whose pages become notebooks, and the folder of a learner's copy that each goes to.
 _NOTEBOOK_FOLDERS = {

@@ -47,29 +47,27 @@ def starter_code(code: str) -> str:
 
 
 def check_names(page: Path, core: bool = False) -> list[str]:
-    """The exercises that check themselves, in order."""
+    """Return the names that a page gives to `check`, in order. With `core`, only its core's."""
     text = page.read_text(encoding="utf-8")
-    text = text.partition(f"\n## {source.FURTHER}\n")[0] if core else text
+    if core:
+        text = text.partition(f"\n## {source.FURTHER}\n")[0]
     return list(dict.fromkeys(CHECK_CALL.findall(text)))
 
 
 def exercises(page: Path, site: sites.Site | None = None) -> list[Exercise]:
+    """Return a page's exercises. Refuse a solution or an answer that is out of its place."""
     found: list[Exercise] = []
-    solving = None
+    solving = None  # the exercise whose solution has begun and has not yet ended
     with source.located(page):
         for cell in source.read_cells(page, site or sites.load()):
             if cell.cell_type == "code":
                 if has_answer(cell.source):
-                    if solving is None or solving.starter:
-                        raise MarkupError("an answer belongs in a solution, one each", cell.source)
-                    solving.starter = starter_code(cell.source)
-                    solving.solution = solution_code(cell.source)
+                    _add_answer(solving, cell.source)
                 continue
             for fence in directives(cell.source):
                 if fence.name == "exercise":
-                    found.append(
-                        Exercise(fence.options.get("label", ""), fence.argument, fence.body)
-                    )
+                    label = fence.options.get("label", "")
+                    found.append(Exercise(label, fence.argument, fence.body))
                 elif fence.name == "solution-start":
                     if solving or not found or found[-1].label != fence.argument:
                         message = "a solution must follow its exercise, and be closed"
@@ -80,3 +78,10 @@ def exercises(page: Path, site: sites.Site | None = None) -> list[Exercise]:
         if solving:
             raise MarkupError("this solution has no solution-end", f"start}} {solving.label}")
     return found
+
+
+def _add_answer(exercise: Exercise | None, code: str) -> None:
+    if exercise is None or exercise.starter:
+        raise MarkupError("an answer belongs in a solution, one each", code)
+    exercise.starter = starter_code(code)
+    exercise.solution = solution_code(code)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from textwrap import indent
 
 from markdown_it import MarkdownIt
@@ -30,20 +31,24 @@ class Fence:
     source: str
 
 
-def pieces(text: str) -> Iterator[str | Fence]:
+@lru_cache(maxsize=4096)  # a build reads each page for its web page, its notebook and the handout
+def pieces(text: str) -> tuple[str | Fence, ...]:
     """Split text into its outermost fences and the prose between them."""
-    lines, done = text.splitlines(keepends=True), 0
+    lines = text.splitlines(keepends=True)
+    found: list[str | Fence] = []
+    done = 0
     for token in _PARSER.parse(text):
         if token.type in ("fence", "colon_fence") and token.map:
             start, end = token.map
-            yield "".join(lines[done:start])
-            yield _fence(token.info.strip(), token.content, "".join(lines[start:end]))
+            found.append("".join(lines[done:start]))
+            found.append(_fence(token.info.strip(), token.content, "".join(lines[start:end])))
             done = end
-    yield "".join(lines[done:])
+    found.append("".join(lines[done:]))
+    return tuple(found)
 
 
 def directives(text: str) -> Iterator[Fence]:
-    """Every directive, nested ones too."""
+    """Yield every directive, nested ones too."""
     for piece in pieces(text):
         if isinstance(piece, Fence) and piece.name:
             yield piece
@@ -66,7 +71,9 @@ def rewrite(text: str, directive: Callable[[Fence], str], prose: Callable[[str],
 
 
 def code_block(code: str, language: str) -> str:
-    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    """Fence some code, with more backticks than any run of them inside it."""
+    longest_run = max(map(len, re.findall("`+", code)), default=0)
+    ticks = "`" * max(3, longest_run + 1)
     return f"{ticks}{language}\n{code.rstrip()}\n{ticks}"
 
 

@@ -1,10 +1,11 @@
 """Reading a written page, and filling in what stands between {{ and }}."""
 
+import copy
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ FURTHER = "Going further"  # the heading at which an episode's core ends
 
 # A page is not a template as a whole, because the code that it shows may hold braces of its own.
 _PLACEHOLDER = re.compile(
-    r"\{\{ *site\.(?P<site_value>\w+) *\}\}"
+    r"\{\{ *site\.(?P<site_value>[a-z0-9_]+) *\}\}"  # so that a page can speak of {{ site.NAME }}
     r"|^\{\{ *block (?P<block>[\w-]+) *\}\}$"
     r"|\{\{ *record\(.*?\}\}",
     re.MULTILINE,
@@ -51,7 +52,7 @@ def read_text(page: Path, site: sites.Site, blocks: Mapping[str, Block] = BLOCKS
 
 def read_cells(page: Path, site: sites.Site) -> list[NotebookNode]:
     """Return a page as cells of MyST and cells of code."""
-    return myst_to_notebook(read_text(page, site)).cells
+    return copy.deepcopy(_parse_cells(read_text(page, site)))
 
 
 def tags(cell: NotebookNode) -> list[str]:
@@ -68,6 +69,11 @@ def located(page: Path) -> Iterator[None]:
         position = max(text.find(error.text), 0)
         line = text.count("\n", 0, position) + 1
         raise UserError(f"{page}:{line}: {error}") from error
+
+
+@lru_cache(maxsize=64)
+def _parse_cells(text: str) -> list[NotebookNode]:
+    return myst_to_notebook(text).cells
 
 
 def _site_value(placeholder: re.Match[str], values: dict[str, str]) -> str:

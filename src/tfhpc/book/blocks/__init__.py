@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfhpc.book.blocks import (
     admin_request,
+    benchmarks,
     episodes,
     example_plan,
     front_page,
@@ -26,6 +27,7 @@ def page_text(page: Path, site: Site, workshop: Workshop | None = None) -> str:
     """Return the MyST of any page of the site, for a cluster and perhaps for a workshop."""
     blocks: dict[str, Block] = {
         **BLOCKS,
+        "benchmarks": benchmarks.render,
         "episodes": episodes.render,
         "example-plan": example_plan.render,
         "job-script-form": job_script_form.render,

@@ -5,19 +5,21 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from tfhpc import lesson, sites
 from tfhpc.lesson import workshop_file
 from tfhpc.lesson.markup import code_block
+from tfhpc.paths import ROOT
+from tfhpc.sites import Site
 from tfhpc.workshop import plan
-from tfhpc.workshop.demand import example_class
+from tfhpc.workshop.demand import with_example_class
 
 
-def render(site: sites.Site) -> str:
-    page = (lesson.ROOT / "instructors/workshop.md").read_text(encoding="utf-8")
+def render(site: Site) -> str:
+    page = (ROOT / "instructors/workshop.md").read_text(encoding="utf-8")
+    example = re.findall(r"(?s)```toml\n(.*?)```", page)[0]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "workshop.toml")
-        path.write_text(re.findall(r"(?s)```toml\n(.*?)```", page)[0], encoding="utf-8")
-        whole = plan.plan(example_class(workshop_file.load(path), ""), site, None, None)
-    lines = whole.partition("## Schedule")[0].strip().splitlines()
-    wrapped = (textwrap.fill(line, 90, subsequent_indent="  ") for line in lines)
+        path.write_text(example, encoding="utf-8")
+        whole_plan = plan.plan(with_example_class(workshop_file.load(path)), site)
+    opening = whole_plan.partition("## Schedule")[0].strip()
+    wrapped = [textwrap.fill(line, 90, subsequent_indent="  ") for line in opening.splitlines()]
     return code_block("\n".join(wrapped), "text")

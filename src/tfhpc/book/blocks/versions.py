@@ -2,8 +2,8 @@
 
 import re
 
-from tfhpc import lesson
 from tfhpc.markdown import table
+from tfhpc.paths import ROOT
 from tfhpc.sites import Site
 
 PURPOSES = {
@@ -26,7 +26,7 @@ PURPOSES = {
 
 
 def render(site: Site) -> str:
-    locks = [lesson.ROOT / "requirements" / f"{name}.txt" for name in ("lock", "cuda", "torch")]
+    locks = [ROOT / "requirements" / f"{name}.txt" for name in ("lock", "cuda", "torch")]
     texts = [path.read_text(encoding="utf-8") for path in locks]
     rows = []
     for package, purpose in PURPOSES.items():

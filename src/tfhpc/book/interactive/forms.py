@@ -14,6 +14,7 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 
 from tfhpc.book.interactive import assets
+from tfhpc.book.page import Page
 from tfhpc.checks import questions
 from tfhpc.checks.questions import Question
 
@@ -21,14 +22,17 @@ OWN_QUESTIONS = "checks"  # in the root that the site is built from
 
 
 def add_form(exercise: Tag, name: str, question: Question) -> None:
-    """The form stays hidden, and what it replaces stays in view, until form.js runs."""
+    """Give an exercise its form, which stays hidden until form.js runs."""
     written = _lettered(exercise)
-    letters = [o for part in question.parts for o in part.options if re.fullmatch("[a-z]", o)]
+    options = [option for part in question.parts for option in part.options]
+    letters = [option for option in options if re.fullmatch("[a-z]", option)]
     if missing := sorted(set(letters) - written.keys()):
         raise ValueError(f"ex-{name} has no option **{missing[0]}.**, which its question names")
     # Options that several parts share are read once, in their list, and chosen by letter.
     shared = len(letters) > len(set(letters))
-    moved = {part.key for part in question.parts} | (set() if shared else set(letters))
+    moved = {part.key for part in question.parts}
+    if not shared:
+        moved.update(letters)
     html = assets.template("form.html").render(
         name=name,
         title=exercise.select(".admonition-title")[0].get_text().strip(),
@@ -48,7 +52,7 @@ def add_form(exercise: Tag, name: str, question: Question) -> None:
 
 
 def _lettered(exercise: Tag) -> dict[str, Tag]:
-    """The list items and table cells that begin with a bold letter."""
+    """Return the list items and table cells that begin with a bold letter."""
     found = {}
     for item in exercise.select("li, td"):
         letter = re.match(r"([A-Za-z])\.", item.get_text().strip())
@@ -68,29 +72,40 @@ def _questions(source: Path) -> dict[str, Question]:
     return questions.load() | questions.load(source / OWN_QUESTIONS)
 
 
-def _add_to_page(app: Sphinx, page: str, _: str, context: dict[str, Any], __: object) -> None:
+def _asked(app: Sphinx) -> dict[str, list[str]]:
+    """Return the names of the questions that each episode asks."""
     known = _questions(Path(app.srcdir))
     asked: dict[str, list[str]] = {}
     for label, exercise in getattr(app.env, "sphinx_exercise_registry", {}).items():
         name = label.removeprefix("ex-")
         if name in known and exercise["docname"].startswith("episodes/"):
             asked.setdefault(exercise["docname"], []).append(name)
-    by_link = {context["pathto"](episode): names for episode, names in asked.items()}
+    return asked
+
+
+def _add_progress(app: Sphinx, page: str, _: str, context: dict[str, Any], __: object) -> None:
+    by_link = {context["pathto"](episode): names for episode, names in _asked(app).items()}
     app.add_js_file(None, body=json.dumps(by_link), type="application/json", id="questions-by-link")
     assets.add(app, "progress.js", "progress.css")
-    if page not in asked:
+
+
+def _add_forms(app: Sphinx, page: str, _: str, context: dict[str, Any], __: object) -> None:
+    names = _asked(app).get(page)
+    if not names:
         return
-    body = BeautifulSoup(context["body"], "html.parser")
-    for name in asked[page]:
+    parsed = Page(context["body"])
+    exercises = {box["id"]: box for box in parsed.body.find_all(class_="exercise", id=True)}
+    for name in names:
         try:
-            add_form(body.select(f"#ex-{name}")[0], name, known[name])
+            add_form(exercises[f"ex-{name}"], name, _questions(Path(app.srcdir))[name])
         except ValueError as error:
             logging.getLogger(__name__).warning("%s", error, location=page)
-    context["body"] = str(body)
+    context["body"] = parsed.html()
     assets.add(app, "arithmetic.js", "judge.js", "form.js", "form.css")
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("tfhpc.book.interactive.assets")
-    app.connect("html-page-context", _add_to_page)
+    app.connect("html-page-context", _add_progress)
+    app.connect("html-page-context", _add_forms)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -13,9 +13,9 @@ __all__ = ["FOLDER", "Question", "as_check", "load", "values_of"]
 
 
 def as_check(name: str, folder: Path = FOLDER) -> Callable[..., str | None]:
-    """A question as a function like any other check. It returns the note on a right answer."""
+    """Make a question into a function like any other check, which returns its note if any."""
     question = load(folder)[name]
-    names = [question.dictionary] if question.dictionary else [p.key for p in question.parts]
+    names = [question.dictionary] if question.dictionary else [part.key for part in question.parts]
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature([inspect.Parameter(argument, kind) for argument in names])
 
@@ -28,7 +28,7 @@ def as_check(name: str, folder: Path = FOLDER) -> Callable[..., str | None]:
 
 
 def values_of(question: Question, *arguments: Any) -> list[Any]:
-    """One value for each part, from what a notebook gives to `check`."""
+    """Return one value for each part, from what a notebook gives to `check`."""
     if not question.dictionary:
         return list(arguments)
     (answer,) = arguments

@@ -8,19 +8,23 @@ from tfhpc.checks import NotYet, require
 
 LONGEST = 200
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|\S")
+_THOUSANDS_SPACE = re.compile(r"(?<=[0-9]) (?=[0-9]{3}(?![0-9]))")
 _SIGNS = str.maketrans("×x·÷−", "***/-", "_")
 _UNREADABLE = "give a plain number, such as 45, or a sum, such as 3 * (10 + 5)."
 
 
 def number(typed: str, units: Mapping[str, float]) -> float:
+    """Work out what was typed. `units` gives the factor of each unit that may follow it."""
     require(len(typed) <= LONGEST, _UNREADABLE)
-    text, factor = " ".join(typed.lower().split()), 1.0
+    text = " ".join(typed.lower().split())
+    factor = 1.0
     require("," not in text, "write numbers without commas, such as 20000 or 0.5.")
     for unit in sorted(units, key=len, reverse=True):
         if text.endswith(unit.lower()):
-            text, factor = text[: -len(unit)], units[unit]
+            text = text.removesuffix(unit.lower())
+            factor = units[unit]
             break
-    text = re.sub(r"(?<=[0-9]) (?=[0-9]{3}(?![0-9]))", "", text.translate(_SIGNS))
+    text = _THOUSANDS_SPACE.sub("", text.translate(_SIGNS))
     tokens = ["", *reversed(_TOKEN.findall(text))]  # a stack, with "" for the end
     try:
         value = _sum(tokens) * factor
@@ -33,14 +37,20 @@ def number(typed: str, units: Mapping[str, float]) -> float:
 def _sum(tokens: list[str]) -> float:
     value = _product(tokens)
     while tokens[-1] in ("+", "-"):
-        value = value + _product(tokens) if tokens.pop() == "+" else value - _product(tokens)
+        if tokens.pop() == "+":
+            value += _product(tokens)
+        else:
+            value -= _product(tokens)
     return value
 
 
 def _product(tokens: list[str]) -> float:
     value = _factor(tokens)
     while tokens[-1] in ("*", "/"):
-        value = value * _factor(tokens) if tokens.pop() == "*" else value / _factor(tokens)
+        if tokens.pop() == "*":
+            value *= _factor(tokens)
+        else:
+            value /= _factor(tokens)
     return value
 
 

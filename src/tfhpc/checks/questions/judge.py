@@ -27,17 +27,25 @@ def judge(question: Question, answers: list[Any]) -> str:
 
 
 def read(part: Part, answer: Any) -> Any:
-    """What a form would hold, from any of the ways to write it in a notebook."""
+    """Return what a form would hold, from any of the ways to write it in a notebook."""
     if part.kind == "text":
         return str(answer)
     if part.kind == "number":
         return answer if isinstance(answer, str) else _numeral(answer)
     if part.kind == "choice":
-        spellings = {_plain(option): option for option in part.options} | part.aliases
-        listed = ", ".join(f'"{option}"' for option in part.options)
-        where = "" if part.key == "answer" else f"for {part.key}, "
-        require(_plain(answer) in spellings, f"{where}answer with one of {listed}.")
-        return spellings[_plain(answer)]
+        return _read_choice(part, answer)
+    return _read_letters(part, answer)
+
+
+def _read_choice(part: Part, answer: Any) -> str:
+    spellings = {_plain(option): option for option in part.options} | part.aliases
+    listed = ", ".join(f'"{option}"' for option in part.options)
+    where = "" if part.key == "answer" else f"for {part.key}, "
+    require(_plain(answer) in spellings, f"{where}answer with one of {listed}.")
+    return spellings[_plain(answer)]
+
+
+def _read_letters(part: Part, answer: Any) -> list[str]:
     require(
         part.kind != "order" or not isinstance(answer, set | frozenset),
         "a set has no order. Put the letters in square brackets.",
