@@ -1,17 +1,19 @@
 """A workshop file, and the plan and copies that follow from it."""
 
 import datetime
+import html
 import json
 import re
 
 import pytest
+from markdown_it import MarkdownIt
 
 from tfhpc import lesson, sites
+from tfhpc.book.blocks import page_text
 from tfhpc.cli import main
 from tfhpc.errors import UserError
-from tfhpc.lesson import schedule, source, workshop_file
-from tfhpc.workshop import plan
-from tfhpc.workshop.demand import Class, submissions
+from tfhpc.lesson import schedule, welcome, workshop_file
+from tfhpc.paths import ROOT
 from workshop_fixtures import shown, write_workshop
 
 
@@ -24,7 +26,7 @@ def said(capsys, *command, status=0):
 @pytest.mark.parametrize("track", lesson.TRACKS)
 def test_a_track_is_a_workshop_file_that_needs_no_caution(track):
     assert [e.number for e in workshop_file.load(track).episodes] == lesson.TRACKS[track]
-    assert schedule.cautions(track) == []
+    assert schedule.cautions(workshop_file.load(track)) == []
 
 
 def test_the_two_days_teach_all_but_the_optional_episodes():
@@ -48,28 +50,11 @@ def test_the_pages_example_is_planned(tmp_path, capsys):
 
 
 def test_a_wrong_order_and_a_long_stretch_are_named(tmp_path):
-    assert schedule.cautions(write_workshop(tmp_path, "[2, 1, 5, 3]")) == [
+    workshop = workshop_file.load(write_workshop(tmp_path, "[2, 1, 5, 3]"))
+    assert schedule.cautions(workshop) == [
         "Episode 05 relies on 03, which comes later: submitting a job and reading its log.",
         "From 09:15, 135 minutes have no break.",
     ]
-
-
-def test_every_job_is_counted_and_a_plan_that_does_not_fit_is_named(capsys):
-    assert submissions(lesson.episodes()[2]) == {"train": 2}
-    text = said(capsys, "workshop", "plan", "--students=25", "--gpus=4", "--track=one-day")
-    assert "| 03 | train | 2 × 1 | 36 min | in pairs |" in text
-    assert "Episode 03 does not fit: its jobs take 39 minutes, and it lasts 36. Ask for 5 " in text
-    assert "at least 2 on each of 2 nodes" in text
-    assert not plan.misfits(Class(25, 5, "half-day"), sites.load())
-
-
-def test_the_letter_follows_the_sites_smallest_allocation_and_accounts():
-    def letter(site):
-        return " ".join(plan.request(Class(25, 4, "half-day"), site).split())
-
-    assert "400 more cores (16 is the smallest allocation)" in letter(sites.load("snellius"))
-    assert "with 18 cores" in letter(sites.load("snellius"))
-    assert "account class and class-gpu" in letter(sites.load("anvil", account="class"))
 
 
 def test_a_file_as_people_type_it_reads_as_a_clean_one(tmp_path):
@@ -98,6 +83,11 @@ def test_a_file_as_people_type_it_reads_as_a_clean_one(tmp_path):
         ('["01"]', "dates = [2027-03-15, 2027-03-16]", "2 dates for a programme of 1 days"),
         ('["01"]', "date = 2027-03-15", "Did you mean 'dates'"),
         ('["01"]', 'start = "2 pm"', "such as"),
+        ('["01"]', 'Programme = ["02"]', "gives programme twice"),
+        ('["01", "05-tf-data: 40"]', "", "gives minutes to an episode"),
+        ('["01", "Episode 5: 40 min"]', "", "gives minutes to an episode"),
+        ('["01", "Lunch: 1 h"]', "", "Give anything else minutes"),
+        ('["01"]', 'place = "a\\u2028b"', "one line"),
         ('["01"]', "gpus = 0", "gpus must be a whole number"),
         ('["01"]', 'title = "a\\nb"', "one line"),
     ],
@@ -105,6 +95,61 @@ def test_a_file_as_people_type_it_reads_as_a_clean_one(tmp_path):
 def test_a_mistake_is_named(programme, more, says, tmp_path):
     with pytest.raises(UserError, match=re.escape(says)):
         workshop_file.load(write_workshop(tmp_path, programme, more))
+
+
+def test_each_time_of_day_is_refused_with_its_line(tmp_path):
+    entries = ["Coffee 10:30", "Lunch: 12:00", "Q&A: 1:30", "Tour at 2: 15", "Talk 12: 00"]
+    entries += ["Break 10: 30", "12:15", "Tour 14:00-14:45", "Visit 2:30 pm", "Lunch 12 : 30"]
+    programme = '["01",\n' + "".join(f"  '{entry}',\n" for entry in entries) + "]"
+    with pytest.raises(UserError) as refusal:
+        workshop_file.load(write_workshop(tmp_path, programme))
+    named = re.findall(r"line (\d+): the programme's '(.*)' looks like a time", str(refusal.value))
+    assert named == [(str(line), entry) for line, entry in enumerate(entries, 3)]
+
+
+@pytest.mark.parametrize(
+    ("entry", "title", "minutes"),
+    [
+        ("Lab 2: 20", "Lab 2", 20),
+        ("Coffee break 2: 10", "Coffee break 2", 10),
+        ("Q&A:20", "Q&A", 20),
+        ("Setup: 10", "Setup", 10),
+        ("Talk: GPUs in 2027: 25 Minutes", "Talk: GPUs in 2027", 25),
+        ("Tour at 2: 15 min", "Tour at 2", 15),
+        ("LUNCH : 45", "Lunch", 45),
+    ],
+)
+def test_an_item_keeps_its_title_and_minutes(entry, title, minutes, tmp_path):
+    [[_, item]] = workshop_file.load(write_workshop(tmp_path, f'["01", "{entry}"]')).days
+    assert (item.title, item.minutes, item.episode) == (title, minutes, None)
+
+
+def test_a_name_that_two_episodes_have_is_refused(tmp_path):
+    (tmp_path / "episodes").mkdir()
+    (tmp_path / "episodes/50-keras.md").touch()
+    with pytest.raises(UserError, match="could be 02-keras or 50-keras"):
+        workshop_file.load(write_workshop(tmp_path, '["keras"]'))
+
+
+def test_unlikely_times_and_dates_get_a_caution(tmp_path):
+    facts = 'start = "1:30"\ndates = [2027-03-16, 2027-03-15]'
+    programme = '["01", "next day", "Visit: 900", "Dinner: 730"]'
+    notes = " ".join(
+        schedule.cautions(workshop_file.load(write_workshop(tmp_path, programme, facts)))
+    )
+    assert "01:30 at night" in notes and "out of order" in notes and "past midnight" in notes
+
+
+def test_the_files_texts_stay_text_in_what_learners_read(tmp_path):
+    text = "<script>a()</script> *b* [c](d) `e` | $2 or $3 {term}`f` &amp; #"
+    facts = f"title = '{text}'\nplace = '{text}'\ncontacts = ['{text}']\nclass_folder = 'class'"
+    workshop = workshop_file.load(write_workshop(tmp_path, f"['01', '{text}: 5']", facts))
+    parts = [welcome.heading(workshop), welcome.timetables(workshop, "{}.md")]
+    markdown = "\n\n".join([*parts, welcome.privacy(workshop)])
+    page = MarkdownIt().enable("table").render(markdown)
+    assert "<script" not in page
+    assert html.unescape(re.sub(r"<[^>]*>", "", page)).count(text) == 4
+    assert "<code>tfhpc start ~/workbook --no-sharing</code>" in page
 
 
 def test_a_new_file_plans_as_it_stands_and_with_every_line_uncommented(tmp_path, capsys):
@@ -122,7 +167,7 @@ def test_handout_surveys_and_quiz_follow_the_programme(tmp_path):
     workshop = workshop_file.load(write_workshop(tmp_path, '["09", "05"]'))
 
     def page(name):
-        return source.read_text(lesson.ROOT / f"instructors/{name}.md", sites.load(), workshop)
+        return page_text(ROOT / f"instructors/{name}.md", sites.load(), workshop)
 
     assert re.findall(r"(?m)^## (\d\d)", page("handout")) == ["09", "05", "09", "05"]
     assert re.findall(r"(?m)^\| (\d+)\. ", page("surveys")) == ["9", "5", "9", "5"]

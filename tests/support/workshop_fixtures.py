@@ -2,12 +2,12 @@
 
 import re
 
-from tfhpc import lesson
 from tfhpc.lesson.markup import Fence, pieces
+from tfhpc.paths import ROOT
 
 
 def shown(page, language):
-    text = (lesson.ROOT / "instructors" / f"{page}.md").read_text()
+    text = (ROOT / "instructors" / f"{page}.md").read_text()
     return [p.body for p in pieces(text) if isinstance(p, Fence) and p.argument == language]
 
 
@@ -18,7 +18,7 @@ def write_workshop(folder, programme='["01"]', more=""):
 
 
 def write_own_episode(folder):
-    text = (lesson.ROOT / "instructors/own-episode.md").read_text()
+    text = (ROOT / "instructors/own-episode.md").read_text()
     for name, _, content in re.findall(r"(?ms)^`(\S+)`\n\n(`{3,})\w+\n(.*?)^\2$", text):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content)

@@ -1,5 +1,6 @@
 """What checks leave in a class folder, who can read it, and what the instructor sees."""
 
+import grp
 import json
 import os
 import pwd
@@ -20,11 +21,14 @@ from tfhpc import check, lesson
 from tfhpc.checks import NotYet, sharing
 from tfhpc.checks.diagnosis import diagnosis
 from tfhpc.cli import main
+from tfhpc.lesson import workshop_file
+from tfhpc.paths import ROOT
 from tfhpc.workshop import class_folder, progress
 from tfhpc.workshop.class_folder import Entry
 from workshop_fixtures import write_workshop
 
 SECRET = "my_private_idea"
+OUR_GROUP = f'group = "{grp.getgrgid(os.getgid()).gr_name}"'
 
 
 def join(copy, folder, shares=True):
@@ -34,7 +38,7 @@ def join(copy, folder, shares=True):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    path = write_workshop(tmp_path, more='class_folder = "class"')
+    path = write_workshop(tmp_path, more=f'class_folder = "class"\n{OUR_GROUP}')
     assert main(["workshop", "open", "--workshop", path]) == 0
     join(tmp_path / "copy", tmp_path / "class")
     monkeypatch.chdir(tmp_path / "copy/notebooks")
@@ -89,7 +93,8 @@ def test_a_folder_in_any_state_leaves_the_check_alone(state, folder, capsys, mon
     output = capsys.readouterr()
     assert "Correct.\n" in output.out and not output.err
     assert class_folder.read(folder) == []
-    assert bool(class_folder.trouble(folder)) == (state in ("missing", "a file", "listable"))
+    trouble = class_folder.trouble(workshop_file.load(folder.with_name("workshop.toml")))
+    assert bool(trouble) == (state in ("missing", "a file", "listable"))
 
 
 def test_whatever_else_lies_in_the_folder_is_passed_over(folder):
@@ -103,10 +108,47 @@ def test_whatever_else_lies_in_the_folder_is_passed_over(folder):
 
 
 def test_a_folder_with_other_files_is_not_opened_to_the_class(tmp_path, capsys):
-    path = write_workshop(tmp_path, more='class_folder = "."')
+    path = write_workshop(tmp_path, more=f'class_folder = "."\n{OUR_GROUP}')
     before = tmp_path.stat().st_mode
     assert main(["workshop", "open", "--workshop", path]) == 1
     assert "holds other files" in capsys.readouterr().err and tmp_path.stat().st_mode == before
+
+
+def test_a_folder_is_not_opened_until_the_class_is_named(tmp_path, capsys):
+    path = write_workshop(tmp_path, more='class_folder = "class"')
+    assert main(["workshop", "open", "--workshop", path]) == 1
+    assert "learners = " in capsys.readouterr().err and not (tmp_path / "class").exists()
+
+
+def test_only_the_class_can_write_in_its_folder():
+    """Three accounts that every Debian and Ubuntu has stand in for the users."""
+    if os.geteuid():
+        pytest.skip("acting as other Unix users needs root")
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        top = Path(name)
+        top.chmod(0o755)
+
+        def with_class(lines):
+            return workshop_file.load(write_workshop(top, more=f'class_folder = "class"\n{lines}'))
+
+        def can(user, *command):
+            who = {"user": user, "group": pwd.getpwnam(user).pw_gid, "extra_groups": []}
+            return subprocess.run(command, capture_output=True, **who).returncode == 0
+
+        for lines, admitted in [
+            ('learners = ["daemon", "no-such-user"]', ["daemon"]),
+            ('group = "bin"\nlearners = ["daemon"]', ["daemon", "bin"]),
+            ('group = "bin"\nlearners = ["nobody"]', ["bin", "nobody"]),
+            ('group = "daemon"', ["daemon"]),
+        ]:
+            workshop = with_class(lines)
+            assert "tfhpc workshop open" in class_folder.trouble(workshop)
+            class_folder.open_up(workshop)
+            assert class_folder.trouble(workshop) == ""
+            for user in ("daemon", "bin", "nobody"):
+                file = top / "class" / f"{secrets.token_hex(4)}.jsonl"
+                assert can(user, "touch", file) == (user in admitted), (lines, user)
+                assert not can(user, "ls", file.parent)
 
 
 def test_the_view_counts_people_and_not_tries():
@@ -187,7 +229,7 @@ def test_thirty_real_users(accounts, lists):
         top = Path(name)
         top.chmod(0o755)
         shutil.chown(top, instructor)
-        shutil.copytree(lesson.ROOT / "src", top / "src")
+        shutil.copytree(ROOT / "src", top / "src")
         join(top, top / "class")
         path = write_workshop(top, '["03"]', f'class_folder = "class"\ngroup = "{group}"')
 

@@ -16,9 +16,12 @@ from slurm_fixtures import finish, in_database, require_slurm, submit, wait_unti
 from tfhpc import sites
 from tfhpc.cli import main
 from tfhpc.cluster import running
+from tfhpc.lesson import workshop_file
+from tfhpc.paths import ROOT
+from tfhpc.scheduler import Job
 from tfhpc.workshop import check, status
 from tfhpc.workshop.access import first_closed
-from tfhpc.workshop.jobs import Job, of_class
+from tfhpc.workshop.jobs import of_class
 
 
 @pytest.fixture
@@ -104,8 +107,8 @@ def test_a_busy_node_is_untested_and_its_job_is_withdrawn(reserved, workdir):
     from tfhpc.workshop.nodes import try_each
 
     submit(reserved, workdir, "--reservation=class", "--gres=gpu:2", "-wgpu01", "--wrap=sleep 600")
-    (finding,) = try_each(sites.load(), "gpu01", workdir, minutes=0)
-    assert not finding.passed and "gpu01 is untested" in finding.text
+    (outcome,) = try_each(sites.load(), "gpu01", workdir, minutes=0)
+    assert outcome.has_failed and "gpu01 is untested" in outcome.text
     assert reserved.run("squeue", "--noheader", "--name=gpu_check").stdout == ""
 
 
@@ -129,11 +132,12 @@ def test_a_closed_file_or_parent_is_found():
 def test_missing_and_private_weights_are_no_go(tmp_path, monkeypatch):
     monkeypatch.setenv("TFHPC_DATA", "")  # restores it afterwards
     site = sites.Site("ours", data=str(tmp_path))
-    assert re.search("FAIL.*tfhpc fetch.* resnet18", str(next(check.files(site, "half-day", None))))
+    half_day = workshop_file.load("half-day")
+    assert re.search("FAIL.*tfhpc fetch.* resnet18", str(next(check.files(site, half_day, None))))
     (tmp_path / "resnet18").mkdir(mode=0o700)
     group = grp.getgrgid(os.getgid()).gr_name
-    first, *_, last = check.files(site, "half-day", group)
-    assert first.passed and re.match("note .*cifar10", str(first))
+    first, *_, last = check.files(site, half_day, group)
+    assert re.match("note .*cifar10", str(first))
     assert f"FAIL  The group {group} cannot read the data and weights" in str(last)
 
 
@@ -229,15 +233,13 @@ def test_repeated_submissions_are_noticed_but_an_array_is_not():
 def test_thirty_students_submit_at_once(reserved, tmp_path, monkeypatch, capsys):
     from concurrent.futures import ThreadPoolExecutor
 
-    from tfhpc import lesson
-
     copies = [tmp_path / f"student {number}" / "workbook" for number in range(30)]
     for copy in copies:
         monkeypatch.setenv("JUPYTER_DATA_DIR", str(copy.parent / "jupyter"))
         assert main(["start", str(copy), "--reservation", "class"]) == 0
 
     def shared_files():
-        files = (f for top in (sys.prefix, lesson.ROOT / "slurm") for f in Path(top).rglob("*"))
+        files = (f for top in (sys.prefix, ROOT / "slurm") for f in Path(top).rglob("*"))
         return {file: file.lstat().st_mtime_ns for file in files if file.is_file()}
 
     def train(copy):

@@ -2,22 +2,26 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import pytest
 
 from tfhpc import lesson, sites
+from tfhpc.book.blocks import page_text
 from tfhpc.cli import main
-from tfhpc.lesson import source
+from tfhpc.lesson import workshop_file
 from tfhpc.lesson.exercises import exercises
 from tfhpc.lesson.schedule import LONGEST_STRETCH, timetable
-from tfhpc.workshop.demand import Class, demand
+from tfhpc.paths import ROOT
+from tfhpc.workshop import letter, plan
+from tfhpc.workshop.demand import demand, submissions
 
-THIRTY = Class(students=30, gpus=10, track="half-day")
+THIRTY = replace(workshop_file.load("half-day"), students=30, gpus=10)
 
 
 @pytest.mark.parametrize("track", lesson.TRACKS)
 def test_a_timetable_has_the_track_in_order_with_breaks(track):
-    days = timetable(track)
+    days = timetable(workshop_file.load(track))
     assert len(days) == (2 if track == "two-day" else 1)
     taught = [slot.episode.name[:2] for day in days for slot in day if slot.episode]
     assert taught == lesson.TRACKS[track]
@@ -50,23 +54,52 @@ def test_advice_shares_jobs_until_they_fit():
     assert [need.advice(THIRTY, minutes) for minutes in (18, 9, 6, 5)] == [
         *("everyone", "in pairs", "in threes", "demonstrate it")
     ]
-    assert "too few GPUs" in need.advice(Class(30, 1, "one-day"), 60)
+    assert "too few GPUs" in need.advice(replace(THIRTY, gpus=1), 60)
     assert demand("sweep_collect", sites.load()) is None
 
 
 def test_the_plan_uses_the_instructors_numbers(capsys):
     options = "--students 24 --gpus 6 --track two-day --start 8:30 --date 2027-03-15 --site sagehen"
     assert main(["workshop", "plan", *options.split(), "--job-minutes", "5"]) == 0
-    plan = " ".join(capsys.readouterr().out.split())
-    assert "| 08:30 | 15 | Welcome" in plan
-    assert "| train | 2 × 1 | 35 min |" in plan
+    text = " ".join(capsys.readouterr().out.split())
+    assert "| 08:30 | 15 | Welcome" in text
+    assert "| train | 2 × 1 | 35 min |" in text
     for words in (
         "Monday 2027-03-15, 07:30-",
         "Tuesday 2027-03-16",
         "6 l40s GPUs",
         "48 more cores",
     ):
-        assert words in plan
+        assert words in text
+
+
+def test_every_job_is_counted_and_a_plan_that_does_not_fit_is_named():
+    assert submissions(lesson.episodes()[2]) == {"train": 2}
+    workshop = replace(workshop_file.load("one-day"), students=25, gpus=4)
+    text = " ".join(plan.plan(workshop, sites.load()).split())
+    assert "| 03 | train | 2 × 1 | 36 min | in pairs |" in text
+    assert "Episode 03 does not fit: its jobs take 39 minutes, and it lasts 36. Ask for 5 " in text
+    assert "at least 2 on each of 2 nodes" in text
+    assert not plan.misfits(replace(THIRTY, students=25, gpus=5), sites.load())
+
+
+def letter_to(site):
+    return " ".join(letter.request(replace(THIRTY, students=25, gpus=4), site).split())
+
+
+def test_the_letter_follows_the_sites_smallest_allocation_and_accounts():
+    assert "400 more cores (16 is the smallest allocation)" in letter_to(sites.load("snellius"))
+    assert "with 18 cores" in letter_to(sites.load("snellius"))
+    assert "account class and class-gpu" in letter_to(sites.load("anvil", account="class"))
+
+
+def test_the_letter_asks_whether_the_network_is_trusted():
+    unknown = letter_to(sites.load())
+    trusted = letter_to(replace(sites.load(), trusted_network=True))
+    for text in (unknown, trusted):
+        assert "is the network between the compute nodes trusted?" in text
+    assert "stop before they open a port" in unknown
+    assert "say that it is trusted. If it is not" in trusted
 
 
 @pytest.mark.parametrize("bad", ["--gpus=0", "--students=many", "--start=25:00", "--date=3/4/27"])
@@ -77,7 +110,7 @@ def test_bad_numbers_are_refused(bad, capsys):
 
 
 def test_the_handout_has_every_task_and_no_solution():
-    handout = source.read_text(lesson.ROOT / "instructors" / "handout.md", sites.load())
+    handout = page_text(ROOT / "instructors" / "handout.md", sites.load())
     every = [exercise for episode in lesson.episodes() for exercise in exercises(episode.path)]
     assert len(re.findall(r"^### ", handout, re.MULTILINE)) == len(every)
     for exercise in every:

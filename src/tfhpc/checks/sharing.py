@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import stat
 import struct
 import threading
 import time
@@ -11,16 +12,18 @@ from functools import cache
 from pathlib import Path
 
 FORMAT = 1
-NOTICE = (
+WHAT_IS_SHARED = (
     "In this workshop, each check tells your instructor your user name, the exercise, the verdict,"
     " which hint you got, and the time. It sends none of your code, and classmates cannot see it."
-    " To stop this, run tfhpc start on your copy with --no-sharing."
 )
-_PATIENCE_SECONDS = 2  # a file server that hangs must not hold up the notebook
+NOTICE = f"{WHAT_IS_SHARED} To stop this, run tfhpc start on your copy with --no-sharing."
+ACCESS_LIST = "system.posix_acl_access"  # the attribute in which Linux keeps a file's list
+READ, WRITE, ENTER = 4, 2, 1
+_PATIENCE_SECONDS = 2  # A file server that hangs must not hold up the notebook.
 
 
 def class_folder() -> Path | None:
-    """As named in the copy that this notebook is in."""
+    """Return the class folder of the copy that this notebook is in, unless the learner declined."""
     for top in (Path(), Path("..")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads((top / ".tfhpc.json").read_bytes())
@@ -30,42 +33,71 @@ def class_folder() -> Path | None:
 
 @cache
 def tell_once() -> None:
+    """Tell the learner what is shared, at the first check of a notebook."""
     print(f"({NOTICE})")
 
 
 def leave(folder: Path, exercise: str, verdict: str, diagnosis: str = "") -> None:
-    entry = {"exercise": exercise, "verdict": verdict, "diagnosis": diagnosis}
-    line = json.dumps({"format": FORMAT, "time": round(time.time()), **entry})
-    writer = threading.Thread(target=_append, args=(folder, line), daemon=True)
+    """Add a verdict to this process's file in the class folder. A failure is not reported."""
+    entry = {
+        "format": FORMAT,
+        "time": round(time.time()),
+        "exercise": exercise,
+        "verdict": verdict,
+        "diagnosis": diagnosis,
+    }
+    writer = threading.Thread(target=_append, args=(folder, json.dumps(entry)), daemon=True)
     writer.start()
     writer.join(_PATIENCE_SECONDS)
 
 
-def is_closed(folder: Path) -> bool:
-    """Whether its mode stops all but its owner from listing it, and from removing others' files."""
-    return folder.stat().st_mode & 0o1044 == 0o1000
+def keeps_files_private(folder: Path) -> bool:
+    """Say whether only the folder's owner can list it, or remove other people's files from it."""
+    mode = folder.stat().st_mode
+    is_sticky = bool(mode & stat.S_ISVTX)
+    can_be_listed = bool(mode & (stat.S_IRGRP | stat.S_IROTH))
+    return is_sticky and not can_be_listed
+
+
+def access_list(owner: int, users: dict[int, int], group: int = 0) -> bytes:
+    """Pack an access control list as Linux stores it. Users who are not in it get no access.
+
+    `owner` and `group` are the permissions of the file's owner and of its group. `users` gives
+    the permissions of further users, by their numbers.
+    """
+    # The version and the tags are those of linux/posix_acl_xattr.h and linux/posix_acl.h.
+    version, no_id = 2, 2**32 - 1
+    owner_tag, user_tag, group_tag, mask_tag, others_tag = 1, 2, 4, 16, 32
+    mask = group
+    entries = [(owner_tag, owner, no_id)]
+    for user, permissions in sorted(users.items()):
+        entries.append((user_tag, permissions, user))
+        mask |= permissions
+    entries += [(group_tag, group, no_id), (mask_tag, mask, no_id), (others_tag, 0, no_id)]
+    return struct.pack("<I", version) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
 
 
 def _append(folder: Path, line: str) -> None:
     with suppress(OSError):
-        if is_closed(folder):
-            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
-            with open(os.open(folder / _secret_name(os.getpid()), flags, 0o600), "w") as file:
-                _open_to(folder.stat().st_uid, file.fileno())
-                file.write(f"\n{line}")  # the line end comes first, as a full disk may cut it short
+        if not keeps_files_private(folder):
+            return
+        path = folder / _secret_name(os.getpid())
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+        with open(os.open(path, flags, 0o600), "w") as file:
+            _let_read(folder.stat().st_uid, file.fileno())
+            # The line end comes first, because a full disk may have cut the last line short.
+            file.write(f"\n{line}")
 
 
 @cache
 def _secret_name(process: int) -> str:
+    """Make up a file name that nobody can guess, once for each process."""
     return f"{secrets.token_hex(16)}.jsonl"
 
 
-def _open_to(instructor: int, descriptor: int) -> None:
-    """With an access control list, or else by a name that only the instructor can find."""
-    # Linux's form of user::rw-, user:INSTRUCTOR:r--, group::---, mask::r--, other::---
-    entries = [(1, 6, -1), (2, 4, instructor), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
-    packed = b"".join(struct.pack("<HHI", tag, bits, who % 2**32) for tag, bits, who in entries)
+def _let_read(instructor: int, descriptor: int) -> None:
     try:
-        os.setxattr(descriptor, "system.posix_acl_access", struct.pack("<I", 2) + packed)
+        os.setxattr(descriptor, ACCESS_LIST, access_list(READ | WRITE, {instructor: READ}))
     except (OSError, AttributeError):
+        # This file system has no such lists. Still, only the instructor can find the file's name.
         os.fchmod(descriptor, 0o644)

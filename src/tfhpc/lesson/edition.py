@@ -7,46 +7,52 @@ from pathlib import Path
 
 import yaml
 
-from tfhpc import lesson
-from tfhpc.lesson import archive
+from tfhpc.lesson import copies
 from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.paths import ROOT
 
 OWN_FOLDERS = ("checks", "figures", "recorded", "slurm", "solutions")
 
 
 @contextmanager
-def edition(workshop: Workshop | None, root: Path = lesson.ROOT) -> Iterator[Path]:
-    """A temporary root. Episodes that are not taught stay in it, so that no link breaks."""
+def edition(workshop: Workshop | None, root: Path = ROOT) -> Iterator[Path]:
+    """Yield the top folder of a temporary copy of the lesson, changed for the workshop.
+
+    Episodes that are not taught stay in it, so that no link breaks. With no workshop, nothing
+    is copied, and `root` itself is yielded.
+    """
     if not workshop:
         yield root
         return
-    content = archive.lesson_files(root) | own_files(workshop)
-    content["_toc.yml"] = _contents(workshop, content["_toc.yml"])
+    files = copies.shipped(root) | own_files(workshop)
+    files["_toc.yml"] = _with_programme_first(files["_toc.yml"], workshop)
     with tempfile.TemporaryDirectory() as folder:
-        for name, data in content.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(data)
+        copies.write(files, Path(folder))
         yield Path(folder).resolve()
 
 
-def own_files(workshop: Workshop) -> dict[str, bytes]:
-    """Only an episode of its own makes the folders beside a workshop file a part of the lesson."""
-    own = {
-        f"episodes/{episode.path.name}": episode.path.read_text(encoding="utf-8-sig").encode()
-        for episode in workshop.own_episodes
-    }
-    for folder in OWN_FOLDERS if own else ():
-        own.update(archive.read(workshop.path.parent, folder))
-    return own
+def own_files(workshop: Workshop) -> copies.Files:
+    """Read the instructor's own episodes, and the files that go with them.
+
+    The folders beside a workshop file count only if the workshop has an episode of its own.
+    """
+    if not workshop.own_episodes:
+        return {}
+    files = copies.read(*OWN_FOLDERS, root=workshop.path.parent)
+    for episode in workshop.own_episodes:
+        text = episode.path.read_text(encoding="utf-8-sig")
+        files[f"episodes/{episode.path.name}"] = text.encode()
+    return files
 
 
-def _contents(workshop: Workshop, original: bytes) -> bytes:
-    toc = yaml.safe_load(original)
-    every, *others = toc["parts"]
+def _with_programme_first(contents: bytes, workshop: Workshop) -> bytes:
+    """Split the episodes in the table of contents into those that are taught and the rest."""
+    toc = yaml.safe_load(contents)
+    episodes, *other_parts = toc["parts"]
     taught = [{"file": f"episodes/{episode.name}"} for episode in workshop.episodes]
-    parts = {
-        "This workshop": taught,
-        "More episodes": [chapter for chapter in every["chapters"] if chapter not in taught],
-    }
-    first = [every | {"caption": name, "chapters": files} for name, files in parts.items() if files]
-    return yaml.safe_dump(toc | {"parts": first + others}).encode()
+    not_taught = [chapter for chapter in episodes["chapters"] if chapter not in taught]
+    parts = [episodes | {"caption": "This workshop", "chapters": taught}]
+    if not_taught:
+        parts.append(episodes | {"caption": "More episodes", "chapters": not_taught})
+    toc["parts"] = parts + other_parts
+    return yaml.safe_dump(toc).encode()

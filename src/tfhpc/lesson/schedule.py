@@ -1,24 +1,25 @@
-"""Timetables, computed from the minutes that each episode states.
-
-A `track` is the name of a shipped workshop, or the path of an instructor's file.
-"""
+"""A workshop's timetable, computed from the minutes of each item in its programme."""
 
 import itertools
 from dataclasses import dataclass
 
 from tfhpc import lesson
-from tfhpc.lesson import programme, workshop_file
-from tfhpc.lesson.programme import BREAK, LUNCH, Item
+from tfhpc.lesson import programme
+from tfhpc.lesson.programme import Item
+from tfhpc.lesson.workshop_file import Workshop
 
-__all__ = ["BREAK", "LUNCH", "Slot", "cautions", "time_of_day", "timetable", "track_episodes"]
-
+# All of these are minutes.
 WELCOME, WRAP_UP = 15, 10
-LONGEST_STRETCH = 110  # minutes of episodes without a break
-MORNING = 180  # a day much longer than this needs lunch
+LONGEST_STRETCH = 110  # of episodes with no break
+LONGEST_WITHOUT_LUNCH = 300
+SHORTEST_LUNCH = 30
+EARLIEST_START, MIDNIGHT = 6 * 60, 24 * 60
 
 
 @dataclass(frozen=True)
 class Slot:
+    """An item of the programme, with the time at which it begins."""
+
     start: int  # minutes after midnight
     minutes: int
     title: str
@@ -30,34 +31,31 @@ class Slot:
 
 
 def time_of_day(minutes: int) -> str:
+    """Write minutes after midnight as a clock shows them."""
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
 
-def track_episodes(track: str) -> list[lesson.Episode]:
-    return workshop_file.load(track).episodes
+def timetable(workshop: Workshop) -> list[list[Slot]]:
+    """Return a list of slots for each day."""
+    return [_day(items, workshop.start) for items in workshop.days]
 
 
-def timetable(track: str, start: int | None = None) -> list[list[Slot]]:
-    """One list of slots for each day."""
-    workshop = workshop_file.load(track)
-    return [_day(day, workshop.start if start is None else start) for day in workshop.days]
-
-
-def cautions(track: str) -> list[str]:
-    """What an instructor should know about their choice. None of it is forbidden."""
-    episodes = track_episodes(track)
-    taught, notes = [episode.number for episode in episodes], []
-    for episode, number, topic in programme.gaps(episodes):
-        fate = "comes later" if number in taught else "is left out"
-        notes.append(f"Episode {episode.number} relies on {number}, which {fate}: {topic}.")
-    for day in timetable(track):
-        for is_taught, stretch in itertools.groupby(day, lambda slot: bool(slot.episode)):
-            first, *_, last = list(stretch) * 2
-            if is_taught and (minutes := last.end - first.start) > LONGEST_STRETCH:
-                notes.append(f"From {time_of_day(first.start)}, {minutes} minutes have no break.")
-        has_lunch = any(slot.minutes >= LUNCH / 2 and not slot.episode for slot in day)
-        if day[-1].end - day[0].start > MORNING + 2 * LUNCH and not has_lunch:
-            notes.append(f"A day that ends at {time_of_day(day[-1].end)} has no lunch.")
+def cautions(workshop: Workshop) -> list[str]:
+    """Say what an instructor should know about their programme. None of it is forbidden."""
+    notes = _missing_episodes(workshop.episodes)
+    if workshop.start < EARLIEST_START:
+        start = time_of_day(workshop.start)
+        notes.append(f"The start is {start} at night. Times are on the 24-hour clock.")
+    if workshop.dates != sorted(set(workshop.dates)):
+        notes.append("The dates are out of order, or one of them is given twice.")
+    for day in timetable(workshop):
+        notes += _long_stretches(day)
+        end = day[-1].end
+        has_lunch = any(slot.minutes >= SHORTEST_LUNCH and not slot.episode for slot in day)
+        if end - day[0].start > LONGEST_WITHOUT_LUNCH and not has_lunch:
+            notes.append(f"A day that ends at {time_of_day(end)} has no lunch.")
+        if end > MIDNIGHT:
+            notes.append(f"A day runs past midnight, until {time_of_day(end)}.")
     return notes
 
 
@@ -66,3 +64,22 @@ def _day(items: list[Item], start: int) -> list[Slot]:
     for item in [*items, Item("Wrap-up; everyone stops Jupyter", WRAP_UP)]:
         slots.append(Slot(slots[-1].end, item.minutes, item.title, item.episode))
     return slots
+
+
+def _missing_episodes(episodes: list[lesson.Episode]) -> list[str]:
+    taught = [episode.number for episode in episodes]
+    notes = []
+    for episode, number, topic in programme.gaps(episodes):
+        where = "comes later" if number in taught else "is left out"
+        notes.append(f"Episode {episode.number} relies on {number}, which {where}: {topic}.")
+    return notes
+
+
+def _long_stretches(day: list[Slot]) -> list[str]:
+    notes = []
+    for are_episodes, slots in itertools.groupby(day, lambda slot: slot.episode is not None):
+        stretch = list(slots)
+        minutes = stretch[-1].end - stretch[0].start
+        if are_episodes and minutes > LONGEST_STRETCH:
+            notes.append(f"From {time_of_day(stretch[0].start)}, {minutes} minutes have no break.")
+    return notes

@@ -1,56 +1,69 @@
-"""What learners are told about a workshop, on its front page and in their first notebook."""
+"""What learners are told about a workshop, on its front page and in their first notebook.
+
+Each function returns Markdown, in which the texts of the workshop file are escaped.
+"""
 
 from tfhpc import lesson
-from tfhpc.checks.sharing import NOTICE
+from tfhpc.checks import sharing
 from tfhpc.lesson import programme
 from tfhpc.lesson.schedule import Slot, time_of_day, timetable
 from tfhpc.lesson.workshop_file import Workshop
-from tfhpc.markdown import table
-from tfhpc.sites.wording import as_text
+from tfhpc.markdown import as_text, table
 
 
 def heading(workshop: Workshop) -> str:
-    days = timetable(workshop.reference)
-    when = [
-        f"{date:%A} {date.day} {date:%B %Y}, {time_of_day(day[0].start)}–{time_of_day(day[-1].end)}"
-        for date, day in zip(workshop.dates, days, strict=False)
-    ]
-    facts = {"When": when, "Where": [workshop.place], "Contact": workshop.contacts}
-    lines = [f"- **{name}:** {as_text(v)}" for name, values in facts.items() for v in values if v]
+    """Give the title, and then when and where the workshop is, and whom to ask."""
+    lines = []
+    for date, slots in zip(workshop.dates, timetable(workshop), strict=False):
+        hours = f"{time_of_day(slots[0].start)}–{time_of_day(slots[-1].end)}"
+        lines.append(f"- **When:** {date:%A} {date.day} {date:%B %Y}, {hours}")
+    if workshop.place:
+        lines.append(f"- **Where:** {as_text(workshop.place)}")
+    for contact in workshop.contacts:
+        lines.append(f"- **Contact:** {as_text(contact)}")
     return f"# {as_text(workshop.title)}\n\n" + "\n".join(lines)
 
 
 def timetables(workshop: Workshop, link: str) -> str:
-    """`link` is an episode's address, with {} for its name."""
-
-    def row(slot: Slot) -> tuple[str, str, int]:
-        title = slot.episode and f"[{slot.title}]({link.format(slot.episode.name)})"
-        return time_of_day(slot.start), title or as_text(slot.title), slot.minutes
-
-    days, parts = timetable(workshop.reference), []
+    """Give a table for each day. `link` is an episode's address, with {} for its name."""
+    days = timetable(workshop)
+    parts = []
     for number, slots in enumerate(days, 1):
-        parts += [f"**Day {number}**"] * (len(days) > 1)
-        rows = [*map(row, slots), (time_of_day(slots[-1].end), "End", "")]
+        if len(days) > 1:
+            parts.append(f"**Day {number}**")
+        rows: list[tuple[object, ...]] = [_row(slot, link) for slot in slots]
+        rows.append((time_of_day(slots[-1].end), "End", ""))
         parts.append(table(("Start", "What", "Minutes"), rows, numbers=1))
     return "\n\n".join(parts)
 
 
 def assumed(workshop: Workshop, link: str) -> str:
-    """The episodes to read beforehand, because the programme relies on them and leaves them out."""
-    left_out = {e.number: e for e in lesson.episodes()}
-    for episode in workshop.episodes:
-        left_out.pop(episode.number, None)
-    topics: dict[str, dict[str, None]] = {}
-    for _, number, topic in programme.gaps(workshop.episodes):
-        topics.setdefault(number, {})[as_text(topic)] = None
-    lines = [
-        f"- [Episode {int(number)}]({link.format(episode.name)}): {'; '.join(topics[number])}."
-        for number, episode in left_out.items()
-        if number in topics
-    ]
-    opening = "We will assume the following. If it is new to you, read its episode beforehand.\n\n"
-    return opening + "\n".join(lines) if lines else ""
+    """List the episodes to read beforehand, which the programme relies on and leaves out."""
+    taught = {episode.number for episode in workshop.episodes}
+    gaps = programme.gaps(workshop.episodes)
+    lines = []
+    for episode in lesson.episodes():
+        topics = [as_text(topic) for _, number, topic in gaps if number == episode.number]
+        if topics and episode.number not in taught:
+            name = f"[Episode {int(episode.number)}]({link.format(episode.name)})"
+            lines.append(f"- {name}: {'; '.join(dict.fromkeys(topics))}.")
+    if not lines:
+        return ""
+    opening = "We will assume the following. If it is new to you, read its episode beforehand."
+    return f"{opening}\n\n" + "\n".join(lines)
 
 
 def privacy(workshop: Workshop) -> str:
-    return f"## What your instructor sees\n\n{NOTICE}" if workshop.class_folder else ""
+    """Say what the checks tell the instructor, if the workshop has a class folder."""
+    if not workshop.class_folder:
+        return ""
+    how_to_stop = "To stop this, run `tfhpc start ~/workbook --no-sharing`."
+    return f"## What your instructor sees\n\n{sharing.WHAT_IS_SHARED} {how_to_stop}"
+
+
+def _row(slot: Slot, link: str) -> tuple[str, str, int]:
+    if slot.episode:
+        what = f"[{slot.title}]({link.format(slot.episode.name)})"
+    else:
+        what = as_text(slot.title)
+    return time_of_day(slot.start), what, slot.minutes

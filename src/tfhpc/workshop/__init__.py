@@ -1,1 +1,1 @@
-"""The instructor's tools: the plan, the morning's check, and the view of the class's jobs."""
+"""The instructor's tools: the plan, the morning's check, the view of the class, and marking."""

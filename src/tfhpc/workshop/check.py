@@ -5,131 +5,144 @@ import os
 import re
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from tfhpc import data, lesson, scheduler, sites
-from tfhpc.data import weights
-from tfhpc.lesson import workshop_file
+import tfhpc
+from tfhpc import data, scheduler, sites
 from tfhpc.lesson.edition import own_files
-from tfhpc.lesson.schedule import track_episodes
+from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.paths import ROOT
+from tfhpc.workshop import class_folder, staged
 from tfhpc.workshop.access import first_closed, group_id
 from tfhpc.workshop.demand import scripts_of
-
-NOTEBOOKS_NEED = "resnet18"  # and minilm, in Episode 17; the rest serves only the larger jobs
-
-
-@dataclass(frozen=True)
-class Finding:
-    passed: bool
-    text: str
-    is_note: bool = False  # worth knowing, but no reason to stop
-
-    def __str__(self) -> str:
-        return f"{'note' if self.is_note else 'ok' if self.passed else 'FAIL':4}  {self.text}"
+from tfhpc.workshop.outcome import Outcome
 
 
-def reservation_of(site: sites.Site) -> dict[str, str]:
-    """What scontrol says of the site's reservation; empty if there is none of that name."""
-    return scheduler.reservation(site.reservation)
+def files(site: sites.Site, workshop: Workshop, group: str | None) -> Iterator[Outcome]:
+    """Check that everything which the workshop reads is staged, and is open to the students."""
+    number = group_id(group)
+    if site.data:
+        os.environ["TFHPC_DATA"] = _expanded(site.data)
+    missing = staged.missing(workshop.episodes)
+    if missing:
+        problem = f"files that {data.folder()} lacks. Run: tfhpc fetch {' '.join(missing)}"
+        if any(name in staged.NOTEBOOKS_NEED for name in missing):
+            yield Outcome("FAIL", f"The notebooks need {problem}")
+        else:
+            yield Outcome("note", f"Some optional jobs need {problem}")
+
+    readers = f"The group {group}" if group else "Other users"
+    hint = "" if group else " If the students share a group, give it as --group."
+    for what, paths in _read_by_students(workshop, site).items():
+        absent = [path for path in paths if not path.exists()]
+        if absent:
+            yield Outcome("FAIL", f"Part of the {what} is missing: there is no {absent[0]}")
+        elif closed := _first_closed_of(paths, number):
+            yield Outcome("FAIL", f"{readers} cannot read the {what}: {closed} is closed.{hint}")
+        elif paths:
+            yield Outcome("ok", f"{readers} can read the {what}.")
 
 
-def reservation(site: sites.Site, minutes: int) -> Iterator[Finding]:
-    details, name = reservation_of(site), f"Reservation {site.reservation}"
-    if not details:
-        yield Finding(False, f"{name} does not exist, or is over. See: scontrol show reservation")
-        return
-    end = datetime.datetime.fromisoformat(details["EndTime"])
-    short = minutes - (end - datetime.datetime.now()) // datetime.timedelta(minutes=1)
-    if details["State"] != "ACTIVE":
-        yield Finding(False, f"{name} does not begin until {details['StartTime']}.")
-    elif short > 0:
-        yield Finding(False, f"{name} ends at {end}, {short} minutes too soon. Ask to extend it.")
-    else:
-        yield Finding(True, f"{name} is active until {end}.")
-    admitted = {key: details.get(key, "(null)") for key in ("Users", "Groups", "Accounts")}
-    who = ", ".join(
-        f"{key.lower()} {names}" for key, names in admitted.items() if names != "(null)"
-    )
-    one_user = re.fullmatch(r"\w[^,]*", admitted["Users"])
-    if one_user and not scheduler.is_practice():  # a practice cluster has only one user
-        yield Finding(False, f"{name} admits only {who}. Ask to have the students added.")
-    else:
-        yield Finding(True, f"{name} admits {who}.")
+def verdicts(workshop: Workshop, group: str | None) -> Outcome:
+    """Check that the students' verdicts can reach the class folder."""
+    if trouble := class_folder.trouble(workshop):
+        return Outcome("FAIL", trouble)
+    folder = Path(workshop.class_folder)
+    closed = first_closed(folder, group_id(group))
+    if closed != folder.resolve():  # The folder itself is meant to be closed to readers.
+        return Outcome("FAIL", f"Students cannot reach the class folder: {closed} is closed.")
+    return Outcome("ok", f"Checks can leave their verdicts in {folder}.")
 
 
-def partitions(site: sites.Site) -> Iterator[Finding]:
-    """sbatch accepts jobs for a partition that is down, and never starts them."""
+def partitions(site: sites.Site) -> Iterator[Outcome]:
+    """Check that each partition is up, since sbatch accepts jobs for one that is down."""
     states, default = scheduler.partition_states()
     used = ",".join(job.partition or default for job in site.jobs())
     for name in filter(None, dict.fromkeys(used.split(","))):
         state = states.get(name, f"unknown here. There are: {', '.join(states)}")
-        yield Finding(state == "up", f"Partition {name} is {state}.")
+        yield Outcome("ok" if state == "up" else "FAIL", f"Partition {name} is {state}.")
 
 
-def requests(site: sites.Site, track: str, minutes: int, copy: Path) -> Iterator[Finding]:
-    """Asks the scheduler about every script of the track, and about a day's Jupyter."""
-    names = dict.fromkeys(name for e in track_episodes(track) for name in scripts_of(e))
-    refusals: dict[str, list[str]] = {}
+def reservation(name: str, minutes: int) -> Iterator[Outcome]:
+    """Check that the reservation lasts for that many minutes from now, and admits a class."""
+    details = scheduler.reservation(name)
+    it = f"Reservation {name}"
+    if not details:
+        yield Outcome("FAIL", f"{it} does not exist, or is over. See: scontrol show reservation")
+        return
+
+    end = datetime.datetime.fromisoformat(details["EndTime"])
+    minutes_left = (end - datetime.datetime.now()) // datetime.timedelta(minutes=1)
+    if details["State"] != "ACTIVE":
+        yield Outcome("FAIL", f"{it} does not begin until {details['StartTime']}.")
+    elif minutes_left < minutes:
+        short = minutes - minutes_left
+        yield Outcome("FAIL", f"{it} ends at {end}, {short} minutes too soon. Ask to extend it.")
+    else:
+        yield Outcome("ok", f"{it} is active until {end}.")
+
+    admitted = []
+    for kind in ("Users", "Groups", "Accounts"):
+        if details.get(kind, "(null)") != "(null)":
+            admitted.append(f"{kind.lower()} {details[kind]}")
+    who = ", ".join(admitted)
+    has_one_user = re.fullmatch(r"\w[^,]*", details.get("Users", ""))
+    if has_one_user and not scheduler.is_practice():  # A practice cluster has only one user.
+        yield Outcome("FAIL", f"{it} admits only {who}. Ask to have the students added.")
+    else:
+        yield Outcome("ok", f"{it} admits {who}.")
+
+
+def job_scripts(site: sites.Site, workshop: Workshop, copy: Path) -> Iterator[Outcome]:
+    """Ask the scheduler whether it would accept each script of the programme."""
+    names = dict.fromkeys(name for episode in workshop.episodes for name in scripts_of(episode))
+    refused = defaultdict(list)
     for name in names:
         if refusal := scheduler.refusal(f"slurm/{name}.sbatch", cwd=copy):
-            refusals.setdefault(refusal, []).append(name)
-    for refusal, scripts in refusals.items():
-        yield Finding(False, f"Slurm refuses {', '.join(scripts)}: {refusal}")
-    if not refusals:
+            refused[refusal].append(name)
+    for refusal, scripts in refused.items():
+        yield Outcome("FAIL", f"Slurm refuses {', '.join(scripts)}: {refusal}")
+    if not refused:
         under = f" under the account {site.account}" if site.account else ""
-        yield Finding(True, f"Slurm accepts the track's {len(names)} job scripts{under}.")
+        yield Outcome("ok", f"Slurm accepts the track's {len(names)} job scripts{under}.")
 
-    session = f"a Jupyter job of {minutes} minutes"
-    options = sites.jupyter_options(site, minutes)
+
+def jupyter_job(site: sites.Site, minutes: int, copy: Path) -> Outcome:
+    """Ask the scheduler whether it would accept a Jupyter job for the whole class time."""
+    job = f"a Jupyter job of {minutes} minutes"
     if 0 < site.job().max_minutes < minutes:
-        yield Finding(False, f"The profile's max_minutes is too short for {session}.")
-    elif refusal := scheduler.refusal(*options, "--wrap=true", cwd=copy):
-        yield Finding(False, f"Slurm refuses {session}: {refusal}")
-    else:
-        yield Finding(True, f"Slurm accepts {session}.")
+        return Outcome("FAIL", f"The profile's max_minutes is too short for {job}.")
+    options = sites.jupyter_options(site, minutes)
+    if refusal := scheduler.refusal(*options, "--wrap=true", cwd=copy):
+        return Outcome("FAIL", f"Slurm refuses {job}: {refusal}")
+    return Outcome("ok", f"Slurm accepts {job}.")
 
 
-def files(site: sites.Site, track: str, group_name: str | None) -> Iterator[Finding]:
-    """Everything that the track reads must be staged, and open to the students."""
-    group, workshop = group_id(group_name), workshop_file.load(track)
-    if site.data:
-        os.environ["TFHPC_DATA"] = _expanded(site.data)
-    text = "".join(e.path.read_text(encoding="utf-8") for e in track_episodes(track))
-    asked = {word for line in re.findall(r"tfhpc fetch ([\w -]+)", text) for word in line.split()}
-    staged = {name: data.staged_path(name) for name in data.NAMES if name in asked}
-    staged |= {name: data.folder() / name for name in weights.NAMES if name in asked}
-    if missing := [name for name, path in staged.items() if not path.exists()]:
-        optional = not {NOTEBOOKS_NEED, "minilm"} & set(missing)
-        fix = f"tfhpc fetch {' '.join(missing)}"
-        needs = "Some optional jobs need" if optional else "The notebooks need"
-        yield Finding(optional, f"{needs} files that {data.folder()} lacks. Run: {fix}", optional)
-
-    lesson_folders = [lesson.ROOT / name for name in ("slurm", "episodes", "sites", "recorded")]
-    needed = {
+def _read_by_students(workshop: Workshop, site: sites.Site) -> dict[str, list[Path]]:
+    lesson_folders = [ROOT / name for name in ("slurm", "episodes", "sites", "recorded")]
+    own = []
+    if not workshop.is_track:
+        own.append(workshop.path)
+        if os.path.isabs(site.reference):
+            own.append(Path(site.reference))
+        own += [workshop.path.parent / name for name in own_files(workshop)]
+    data_files = [path for path in staged.needed(workshop.episodes).values() if path.exists()]
+    return {
         "environment": [Path(sys.prefix), Path(sys.executable), Path(sysconfig.get_path("stdlib"))],
-        "lesson": [Path(lesson.__file__).parent, *lesson_folders],
-        "workshop's own files": _own_paths(workshop, site),
-        "data and weights": [path for path in staged.values() if path.exists()],
+        "lesson": [Path(tfhpc.__file__).parent, *lesson_folders],
+        "workshop's own files": own,
+        "data and weights": data_files,
         "container image": [Path(_expanded(site.image))] if site.image else [],
     }
-    readers = f"The group {group_name}" if group_name else "Other users"
-    for what, paths in needed.items():
-        if absent := [path for path in paths if not path.exists()]:
-            yield Finding(False, f"Part of the {what} is missing: there is no {absent[0]}")
-        elif closed := next(filter(None, (first_closed(path, group) for path in paths)), None):
-            hint = "" if group_name else " If the students share a group, give it as --group."
-            yield Finding(False, f"{readers} cannot read the {what}: {closed} is closed.{hint}")
-        elif paths:
-            yield Finding(True, f"{readers} can read the {what}.")
 
 
-def _own_paths(workshop: workshop_file.Workshop, site: sites.Site) -> list[Path]:
-    """What a student's `tfhpc start` reads outside the lesson."""
-    own = [workshop.path.parent / name for name in own_files(workshop)]
-    profile = [Path(site.reference)] if os.path.isabs(site.reference) else []
-    return [] if workshop.is_track else [workshop.path, *profile, *own]
+def _first_closed_of(paths: list[Path], group: int | None) -> Path | None:
+    for path in paths:
+        if closed := first_closed(path, group):
+            return closed
+    return None
 
 
 def _expanded(path: str) -> str:

@@ -3,112 +3,101 @@
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfhpc import lesson
+from tfhpc import scheduler, sites
+from tfhpc.lesson import Episode
 from tfhpc.lesson.workshop_file import Workshop
-from tfhpc.sites import Site
-from tfhpc.sites.resources import granted
-from tfhpc.sites.scripts import directives, gpus_asked
-from tfhpc.sites.settings import at_most
+from tfhpc.paths import ROOT
 
-# A command that the page gives, and not a recorded one, or an option of a question.
+# A command that the page tells learners to type. Recorded ones, and the options of a question,
+# begin with ":" and "- **".
 _SUBMISSION = re.compile(r"(?m)^(?!:|- \*\*).*?\b(sbatch [^`\n]*?slurm/(\w+)\.sbatch[^`\n]*)")
-_SHARING = ("everyone", "in pairs", "in threes", "in fours")
-
-
-@dataclass(frozen=True)
-class Class:
-    students: int
-    gpus: int
-    track: str  # a shipped workshop's name, or the path of a file
-    job_minutes: int = 3
+_TEAMS = {1: "everyone", 2: "in pairs", 3: "in threes", 4: "in fours"}
 
 
 @dataclass(frozen=True)
 class Demand:
-    """One script, when every student submits it at the same moment."""
+    """What one script needs, when every student submits it at the same moment."""
 
     script: str
-    gpus: int  # that one job holds
-    tasks: int  # jobs for each student: more than one for an array, or if they submit it again
-    nodes: int = 1
+    request: scheduler.Request  # of one job, at this site
+    gpus: int  # that one job holds, on all of its nodes together
+    jobs_each: int  # more than one for an array, or if a student submits the script again
 
-    def waves(self, group: Class, sharing: int = 1) -> int | None:
-        """How many rounds of jobs it takes, or None if even one job does not fit."""
-        at_once = group.gpus // self.gpus
-        jobs = math.ceil(group.students / sharing) * self.tasks
+    def waves(self, workshop: Workshop, team: int = 1) -> int | None:
+        """Count the rounds of jobs that the class needs. None if even one job does not fit."""
+        at_once = workshop.gpus // self.gpus
+        jobs = math.ceil(workshop.students / team) * self.jobs_each
         return math.ceil(jobs / at_once) if at_once else None
 
-    def longest_wait(self, group: Class) -> int | None:
-        waves = self.waves(group)
-        return None if waves is None else (waves - 1) * group.job_minutes
+    def longest_wait(self, workshop: Workshop) -> int | None:
+        """Return the minutes until the last job starts, or None if none ever does."""
+        waves = self.waves(workshop)
+        return None if waves is None else (waves - 1) * workshop.job_minutes
 
-    def advice(self, group: Class, minutes: int) -> str:
-        """How to get every job finished within that time."""
-        for sharing, words in enumerate(_SHARING, 1):
-            waves = self.waves(group, sharing)
+    def advice(self, workshop: Workshop, minutes: int) -> str:
+        """Say who should submit the script, so that every job ends within that time."""
+        for team, who in _TEAMS.items():
+            waves = self.waves(workshop, team)
             if waves is None:
                 return "too few GPUs: read the recorded log"
-            if waves * group.job_minutes <= minutes:
-                return words
+            if waves * workshop.job_minutes <= minutes:
+                return who
         return "demonstrate it"
 
 
-def example_class(workshop: Workshop | None, track: str) -> Class:
-    """The workshop's class, with thirty students and ten GPUs where it does not say."""
-    if not workshop:
-        return Class(30, 10, track)
-    students, gpus = workshop.students or 30, workshop.gpus or 10
-    return Class(students, gpus, workshop.reference, workshop.job_minutes)
+def with_example_class(workshop: Workshop) -> Workshop:
+    """Return the workshop with thirty students and ten GPUs, where its file does not say."""
+    return replace(workshop, students=workshop.students or 30, gpus=workshop.gpus or 10)
 
 
-def scripts_of(episode: lesson.Episode) -> list[str]:
-    """The job scripts that an episode submits or shows, in order."""
+def scripts_of(episode: Episode) -> list[str]:
+    """Name the job scripts that an episode submits or shows, in order."""
     names = re.findall(r"slurm/(\w+)\.sbatch", episode.path.read_text(encoding="utf-8"))
-    return [name for name in dict.fromkeys(names) if script_path(name, episode).is_file()]
+    return [name for name in dict.fromkeys(names) if _script_path(name, episode).is_file()]
 
 
-def submissions(episode: lesson.Episode) -> Counter[str]:
-    """How often the episode's core has each student submit each script."""
+def submissions(episode: Episode) -> Counter[str]:
+    """Count how often the episode's core has each student submit each script."""
     core = episode.path.read_text(encoding="utf-8").partition("\n## Going further\n")[0]
-    return Counter(name for _, name in dict.fromkeys(_SUBMISSION.findall(core)))
+    different_commands = set(_SUBMISSION.findall(core))
+    return Counter(script for _, script in different_commands)
 
 
-def script_path(name: str, episode: lesson.Episode | None = None) -> Path:
-    """An instructor's episode may bring a script of its own."""
-    own = episode and episode.path.parents[1] / "slurm" / f"{name}.sbatch"
-    return own if own and own.is_file() else lesson.ROOT / "slurm" / f"{name}.sbatch"
-
-
-def demand(script: str, site: Site, episode: lesson.Episode | None = None) -> Demand | None:
-    """None for a script that gets no GPU. With `episode`, all its submissions are counted."""
-    text = script_path(script, episode).read_text(encoding="utf-8")
-    asked = directives(text)
-    nodes = int(asked.get("nodes", 1))
-    job = site.job(gpus_asked(text), nodes)
-    per_node = int(granted(asked, job).get("gres", "0").rpartition(":")[2])
-    if not per_node:
+def demand(script: str, site: sites.Site, episode: Episode | None = None) -> Demand | None:
+    """Return None for a script that gets no GPU. With `episode`, all its submissions count."""
+    text = _script_path(script, episode).read_text(encoding="utf-8")
+    request = sites.request_at(text, site)
+    if not request.gpus_per_node:
         return None
-    if job.gpu_request == "none":
-        per_node = job.gpus_per_node or per_node
-    array = re.match(r"(\d+)-(\d+)", asked.get("array", ""))
-    # Without arrays one job does the rows in turn, which takes as long.
-    tasks = int(array[2]) - int(array[1]) + 1 if array else 1
-    tasks *= max(submissions(episode)[script], 1) if episode else 1
-    nodes = at_most(nodes, job.max_nodes)
-    return Demand(script, per_node * nodes, tasks, nodes)
+    asked = scheduler.read_request(text)
+    job = site.job(asked.gpus_per_node, asked.nodes)
+    if job.gpu_request == "none" and job.gpus_per_node:  # Here a job holds its whole node.
+        request = replace(request, gpus_per_node=job.gpus_per_node)
+    times = max(submissions(episode)[script], 1) if episode else 1
+    # Where a site has no arrays, one job does the tasks in turn, which takes as long.
+    return Demand(script, request, request.gpus_per_node * request.nodes, asked.array_tasks * times)
 
 
-def demands(episodes: list[lesson.Episode], site: Site) -> list[tuple[lesson.Episode, Demand]]:
-    """Each GPU script wherever the class submits it, and otherwise where it is first shown."""
-    seen = {script for episode in episodes for script in submissions(episode)}
+def demands(episodes: list[Episode], site: sites.Site) -> list[tuple[Episode, Demand]]:
+    """List each GPU script wherever the class submits it, and otherwise where it is first shown."""
+    listed = {script for episode in episodes for script in submissions(episode)}
     found = []
     for episode in episodes:
         for script in scripts_of(episode):
-            is_due = script in submissions(episode) or script not in seen
-            if is_due and (need := demand(script, site, episode)):
-                found.append((episode, need))
-            seen.add(script)
+            if script in submissions(episode) or script not in listed:
+                listed.add(script)
+                if need := demand(script, site, episode):
+                    found.append((episode, need))
     return found
+
+
+def _script_path(name: str, episode: Episode | None) -> Path:
+    """An instructor's episode may bring a script of its own."""
+    if episode:
+        own = episode.path.parents[1] / "slurm" / f"{name}.sbatch"
+        if own.is_file():
+            return own
+    return ROOT / "slurm" / f"{name}.sbatch"

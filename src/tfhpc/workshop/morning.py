@@ -1,77 +1,63 @@
-"""The morning's go or no-go, from first point to last."""
+"""The morning's check, from its first point to its last."""
 
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from tfhpc import files, sites
-from tfhpc.lesson import schedule
+from tfhpc import scheduler, sites
+from tfhpc.lesson import copies, schedule
 from tfhpc.lesson.edition import own_files
 from tfhpc.lesson.workshop_file import Workshop
-from tfhpc.sites.trial import trial_copy
-from tfhpc.workshop import check, class_folder, nodes
-from tfhpc.workshop.access import first_closed, group_id
-from tfhpc.workshop.check import Finding
+from tfhpc.workshop import check, nodes
+from tfhpc.workshop.outcome import Outcome
 
 
-def findings(
-    workshop: Workshop,
-    site: sites.Site,
-    group: str | None,
-    hours: int | None,
-    only: str | None,
-    wait: int,
-) -> Iterator[Finding]:
-    """The test jobs' folder stays if something failed and it holds their logs."""
-    # Here and not in /tmp, which compute nodes do not share.
-    folder = Path(tempfile.mkdtemp(prefix="workshop-check-", dir=Path.cwd()))
-    failed = False
+@dataclass(frozen=True)
+class Options:
+    """What the instructor can choose on the command line."""
+
+    group: str | None  # the students' Unix group
+    hours: int | None  # needed from now; by default, the workshop's longest day
+    nodes: str | None  # the only GPU nodes to test
+    wait: int  # minutes for the test jobs
+
+
+def outcomes(workshop: Workshop, site: sites.Site, options: Options) -> Iterator[Outcome]:
+    """Run every check. The folder of the test jobs stays if one failed and it holds their logs."""
+    # The folder is made here, because compute nodes do not share our /tmp.
+    copy = Path(tempfile.mkdtemp(prefix="workshop-check-", dir=Path.cwd()))
+    has_failed = False
     try:
-        for finding in _in_order(workshop, site, group, hours, only, wait, folder):
-            failed |= not finding.passed
-            yield finding
+        copies.trial_copy(copy, site)
+        copies.write(copies.for_site(own_files(workshop), site), copy)
+        for outcome in _in_order(workshop, site, options, copy):
+            has_failed = has_failed or outcome.has_failed
+            yield outcome
     finally:
-        if not (failed and any(folder.glob("*.out"))):
-            shutil.rmtree(folder)
+        if not (has_failed and any(copy.glob("*.out"))):
+            shutil.rmtree(copy)
 
 
 def _in_order(
-    workshop: Workshop,
-    site: sites.Site,
-    group: str | None,
-    hours: int | None,
-    only: str | None,
-    wait: int,
-    folder: Path,
-) -> Iterator[Finding]:
-    track, copy = workshop.reference, trial_copy(folder, site)
-    for name, content in own_files(workshop).items():
-        if name.endswith(".sbatch"):
-            content = sites.fill(content.decode(), site).encode()
-        files.write(copy / name, content)
-    longest = max(day[-1].end - day[0].start for day in schedule.timetable(track))
-    minutes = hours * 60 if hours else longest
-    yield from (Finding(True, note, is_note=True) for note in schedule.cautions(track))
-    yield from check.files(site, track, group)
-    yield from _class_folder(workshop, group)
+    workshop: Workshop, site: sites.Site, options: Options, copy: Path
+) -> Iterator[Outcome]:
+    longest_day = max(day[-1].end - day[0].start for day in schedule.timetable(workshop))
+    minutes = options.hours * 60 if options.hours else longest_day
+    for caution in schedule.cautions(workshop):
+        yield Outcome("note", caution)
+    yield from check.files(site, workshop, options.group)
+    if workshop.class_folder:
+        yield check.verdicts(workshop, options.group)
     yield from check.partitions(site)
     if site.reservation:
-        yield from check.reservation(site, minutes)
-        if check.reservation_of(site).get("State") != "ACTIVE":
-            return  # every job would be refused, or wait, for this one reason
+        yield from check.reservation(site.reservation, minutes)
+        if scheduler.reservation(site.reservation).get("State") != "ACTIVE":
+            return  # Every job would be refused, or would wait, for this one reason.
     elif workshop.reservation:
-        note = f"The reservation {workshop.reservation} is checked on the workshop's dates."
-        yield Finding(True, note, is_note=True)
-    yield from check.requests(site, track, minutes, copy)
-    yield from nodes.try_each(site, only, copy, wait)
-
-
-def _class_folder(workshop: Workshop, group: str | None) -> Iterator[Finding]:
-    if not workshop.class_folder:
-        return
-    folder = Path(workshop.class_folder)
-    problem = class_folder.trouble(folder)
-    if not problem and (closed := first_closed(folder, group_id(group))) != folder.resolve():
-        problem = f"Students cannot reach the class folder: {closed} is closed."
-    yield Finding(not problem, problem or f"Checks can leave their verdicts in {folder}.")
+        name = workshop.reservation
+        yield Outcome("note", f"The reservation {name} is checked on the workshop's dates.")
+    yield from check.job_scripts(site, workshop, copy)
+    yield check.jupyter_job(site, minutes, copy)
+    yield from nodes.try_each(site, options.nodes, copy, options.wait)

@@ -1,79 +1,104 @@
-"""The plan as Markdown, which reads well in a terminal too. The book shows the same text."""
+"""A workshop's plan: its timetable, the queue for its GPUs, and the letter to send."""
 
-import datetime
-import itertools
+from collections import defaultdict
 from dataclasses import replace
 
-from tfhpc.lesson import workshop_file
-from tfhpc.lesson.schedule import Slot, cautions, time_of_day, timetable, track_episodes
+from tfhpc.lesson import Episode
+from tfhpc.lesson.schedule import Slot, cautions, time_of_day, timetable
+from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.markdown import table
 from tfhpc.sites import Site
-from tfhpc.sites.resources import JUPYTER_CORES, JUPYTER_GB
-from tfhpc.workshop.demand import Class, Demand, demands, submissions
-from tfhpc.workshop.letter import MARGIN, request
-
-__all__ = ["JUPYTER_CORES", "JUPYTER_GB", "MARGIN", "plan", "queue_table", "request"]
+from tfhpc.workshop import letter
+from tfhpc.workshop.demand import Demand, demands, submissions
 
 
-def day_table(slots: list[Slot]) -> str:
-    rows = [(time_of_day(slot.start), slot.minutes, slot.title) for slot in slots]
-    return table(("Start", "Minutes", "What"), [*rows, (time_of_day(slots[-1].end), "", "End")])
+def plan(workshop: Workshop, site: Site) -> str:
+    """Write the whole plan for a terminal. The workshop must give its students and GPUs."""
+    title = f"A {workshop.path.stem} workshop" if workshop.is_track else f"{workshop.title},"
+    parts = [f"# {title} for {workshop.students} students on {workshop.gpus} GPUs"]
+    notes = cautions(workshop) + misfits(workshop, site)
+    if notes:
+        parts.append("## Look at these first")
+        parts.append("\n".join(f"- {note}" for note in notes))
+    days = timetable(workshop)
+    for number, slots in enumerate(days, 1):
+        parts.append(f"## Day {number}" if len(days) > 1 else "## Schedule")
+        parts.append(_day_table(slots))
+    parts += [
+        "## Queue waits",
+        f"Estimates, if everyone submits at once and a job takes {workshop.job_minutes} minutes "
+        "(--job-minutes).\nThe last column is what fits into the episode.",
+        queue_table(workshop, site),
+        "## To send to the administrators",
+        letter.request(workshop, site),
+    ]
+    return "\n\n".join(parts)
 
 
-def queue_table(group: Class, site: Site) -> str:
+def queue_table(workshop: Workshop, site: Site) -> str:
+    """Make a table of each GPU script, with how long the last student waits for it."""
     rows = []
-    for episode, need in demands(track_episodes(group.track), site):
-        wait = need.longest_wait(group)
-        size = f"{need.tasks} × {need.gpus}" if need.tasks > 1 else need.gpus
-        waiting = "never starts" if wait is None else f"{wait} min"
-        advice = need.advice(group, episode.teaching + episode.exercises)
-        if advice == "everyone" and need.advice(group, episode.exercises) != advice:
-            advice = "everyone, as the episode starts"
-        if need.script not in submissions(episode):
-            advice = f"optional: {advice}"
-        rows.append((episode.number, need.script, size, waiting, advice))
+    for episode, need in demands(workshop.episodes, site):
+        gpus = f"{need.jobs_each} × {need.gpus}" if need.jobs_each > 1 else need.gpus
+        minutes = need.longest_wait(workshop)
+        wait = "never starts" if minutes is None else f"{minutes} min"
+        rows.append(
+            (episode.number, need.script, gpus, wait, _who_submits(need, episode, workshop))
+        )
     return table(("Episode", "Script", "GPUs", "Longest wait", "Who submits"), rows)
 
 
-def misfits(group: Class, site: Site) -> list[str]:
-    """The episodes whose jobs outlast them, if everyone submits all that the core asks for."""
-    found = []
-    needs = demands(track_episodes(group.track), site)
-    for episode, pairs in itertools.groupby(needs, lambda pair: pair[0]):
-        asked = [need for _, need in pairs if need.script in submissions(episode)]
-        minutes, taken = episode.teaching + episode.exercises, _minutes(asked, group)
-        if taken > minutes:
-            most = sum(need.gpus * need.tasks for need in asked) * group.students
-            counts = range(group.gpus, most + 1)
-            enough = next(
-                (n for n in counts if _minutes(asked, replace(group, gpus=n)) <= minutes), 0
-            )
-            takes = "would never start" if taken == float("inf") else f"take {taken:.0f} minutes"
-            found.append(
-                f"Episode {episode.number} does not fit: its jobs {takes}, and it lasts {minutes}. "
-                + (f"Ask for {enough} GPUs, or share jobs." if enough else "Submit them earlier.")
-            )
-    return found
+def misfits(workshop: Workshop, site: Site) -> list[str]:
+    """Name the episodes whose jobs outlast them, if everyone submits all that the core asks for."""
+    submitted = defaultdict(list)
+    for episode, need in demands(workshop.episodes, site):
+        if need.script in submissions(episode):
+            submitted[episode].append(need)
+    notes = []
+    for episode, needs in submitted.items():
+        lasts = episode.teaching + episode.exercises
+        taken = _minutes_taken(needs, workshop)
+        if taken is not None and taken <= lasts:
+            continue
+        problem = "would never start" if taken is None else f"take {taken} minutes"
+        enough = _enough_gpus(needs, workshop, lasts)
+        fix = f"Ask for {enough} GPUs, or share jobs." if enough else "Submit them earlier."
+        notes.append(
+            f"Episode {episode.number} does not fit: its jobs {problem},"
+            f" and it lasts {lasts}. {fix}"
+        )
+    return notes
 
 
-def _minutes(needs: list[Demand], group: Class) -> float:
-    return sum(need.waves(group) or float("inf") for need in needs) * group.job_minutes
+def _day_table(slots: list[Slot]) -> str:
+    rows = [(time_of_day(slot.start), str(slot.minutes), slot.title) for slot in slots]
+    rows.append((time_of_day(slots[-1].end), "", "End"))
+    return table(("Start", "Minutes", "What"), rows)
 
 
-def plan(group: Class, site: Site, start: int | None, date: datetime.date | None) -> str:
-    workshop, days = workshop_file.load(group.track), timetable(group.track, start)
-    title = f"A {workshop.path.stem} workshop" if workshop.is_track else f"{workshop.title},"
-    parts = [f"# {title} for {group.students} students on {group.gpus} GPUs"]
-    if notes := [*cautions(group.track), *misfits(group, site)]:
-        parts += ["## Look at these first", "\n".join(f"- {note}" for note in notes)]
-    for number, slots in enumerate(days, 1):
-        parts += [f"## Day {number}" if len(days) > 1 else "## Schedule", day_table(slots)]
-    parts += [
-        "## Queue waits",
-        f"Estimates, if everyone submits at once and a job takes {group.job_minutes} minutes "
-        "(--job-minutes).\nThe last column is what fits into the episode.",
-        queue_table(group, site),
-        "## To send to the administrators",
-        request(group, site, start, date),
-    ]
-    return "\n\n".join(parts)
+def _who_submits(need: Demand, episode: Episode, workshop: Workshop) -> str:
+    advice = need.advice(workshop, episode.teaching + episode.exercises)
+    if advice == "everyone" and need.advice(workshop, episode.exercises) != "everyone":
+        advice = "everyone, as the episode starts"
+    return advice if need.script in submissions(episode) else f"optional: {advice}"
+
+
+def _minutes_taken(needs: list[Demand], workshop: Workshop) -> int | None:
+    """Return the time until all these jobs have ended, or None if one can never start."""
+    minutes = 0
+    for need in needs:
+        waves = need.waves(workshop)
+        if waves is None:
+            return None
+        minutes += waves * workshop.job_minutes
+    return minutes
+
+
+def _enough_gpus(needs: list[Demand], workshop: Workshop, minutes: int) -> int | None:
+    """Find the fewest GPUs on which these jobs end in time, or None if no number is enough."""
+    all_at_once = sum(need.gpus * need.jobs_each for need in needs) * workshop.students
+    for gpus in range(workshop.gpus, all_at_once + 1):
+        taken = _minutes_taken(needs, replace(workshop, gpus=gpus))
+        if taken is not None and taken <= minutes:
+            return gpus
+    return None

@@ -3,8 +3,12 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Callable
 
-from tfhpc.workshop.jobs import UNFINISHED, WAITING, Job
+from tabulate import tabulate
+
+from tfhpc.scheduler import UNFINISHED, WAITING, Job
+from tfhpc.text import printable
 
 # Slurm's reason codes, from the squeue manual. The first that matches is used.
 _WHY_WAITING = {
@@ -42,8 +46,11 @@ _WHY_FAILED = {
     "DEADLINE": "could not start before its deadline",
 }
 
+_INTERACTIVE = re.compile(r"jupyter|^sys/dashboard|^(bash|interactive)$", re.IGNORECASE)
+
 
 def why_waiting(job: Job) -> str:
+    """Put Slurm's reason for a waiting job into plain words."""
     for pattern, words in _WHY_WAITING.items():
         if re.match(pattern, job.reason):
             return words.format(id=job.id)
@@ -51,45 +58,64 @@ def why_waiting(job: Job) -> str:
 
 
 def why_failed(job: Job) -> str:
+    """Say how a job failed, and give the command that explains its log."""
     if job.never_began:
         return "never began: is the folder for its log read-only, over its quota or missing?"
-    what = _WHY_FAILED.get(job.state, f"exit status {job.exit_code}" if job.exit_code else "killed")
+    ending = f"exit status {job.exit_code}" if job.exit_code else "killed"
+    what = _WHY_FAILED.get(job.state, ending)
     return f"{what}; tfhpc explain {shlex.quote(job.log)}" if job.log else what
 
 
 def report(jobs: list[Job]) -> str:
+    """List the jobs that run, wait and have failed, and count the rest."""
     jobs = sorted(jobs, key=lambda job: (job.user, len(job.id), job.id))
-    waiting = [job for job in jobs if job.state in WAITING]
     running = [job for job in jobs if job.state in UNFINISHED - WAITING]
+    waiting = [job for job in jobs if job.state in WAITING]
     failed = [job for job in jobs if job.state == "FAILED" or job.state in _WHY_FAILED]
-    sections = {
-        "Running": [(job, f"on {job.nodes}, {job.used} of {job.limit}") for job in running],
-        "Waiting": [(job, why_waiting(job)) for job in waiting],
-        "Failed": [(job, why_failed(job)) for job in failed],
-    }
-    shown = [(job.user, job.id, job.name) for job in (*running, *waiting, *failed)]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = []
-    for title, rows in sections.items():
-        lines.append(f"{title}: {len(rows)}")
-        for job, words in rows:
-            who = "  ".join(map(str.ljust, (job.user, job.id, job.name), widths))
-            lines.append(f"  {who}  {words}")
     states = Counter(job.state for job in jobs)
-    lines.append(f"Finished well: {states['COMPLETED']}. Cancelled: {states['CANCELLED']}.")
-    return "\n".join(lines + _worth_a_word(running, waiting))
+    lines = [
+        *_section("Running", running, _where_running),
+        *_section("Waiting", waiting, why_waiting),
+        *_section("Failed", failed, why_failed),
+        f"Finished well: {states['COMPLETED']}. Cancelled: {states['CANCELLED']}.",
+        *_idle_gpus(running),
+        *_repeats(running + waiting),
+    ]
+    return "\n".join(lines)
 
 
-def _worth_a_word(running: list[Job], waiting: list[Job]) -> list[str]:
-    notes = [
+def _section(title: str, jobs: list[Job], describe: Callable[[Job], str]) -> list[str]:
+    rows = [(job.user, job.id, _shown(job.name), _shown(describe(job))) for job in jobs]
+    lines = [f"{title}: {len(jobs)}"]
+    if rows:
+        table = tabulate(rows, tablefmt="plain", disable_numparse=True)
+        lines += [f"  {line}" for line in table.splitlines()]
+    return lines
+
+
+def _where_running(job: Job) -> str:
+    return f"on {job.nodes}, {job.used} of {job.limit}"
+
+
+def _idle_gpus(running: list[Job]) -> list[str]:
+    return [
         f"Note: {job.user} holds a GPU with the interactive job {job.id}, busy or not."
         for job in running
-        if job.has_gpu and re.search(r"jupyter|^sys/dashboard|^(bash|interactive)$", job.name, re.I)
+        if job.has_gpu and _INTERACTIVE.search(job.name)
     ]
-    submissions = {(job.user, job.name, job.id.partition("_")[0]) for job in (*running, *waiting)}
-    repeats = Counter((user, name) for user, name, _ in submissions)
-    return notes + [
-        f"Note: {user} has {count} jobs called {name}. Was it submitted again by mistake?"
-        for (user, name), count in sorted(repeats.items())
+
+
+def _repeats(unfinished: list[Job]) -> list[str]:
+    # The tasks of an array, such as 12_1 and 12_2, are one submission.
+    submissions = {(job.user, job.name, job.id.partition("_")[0]) for job in unfinished}
+    counts = Counter((user, name) for user, name, _ in submissions)
+    return [
+        f"Note: {user} has {count} jobs called {_shown(name)}. Was it submitted again by mistake?"
+        for (user, name), count in sorted(counts.items())
         if count > 2
     ]
+
+
+def _shown(text: str) -> str:
+    """A student chooses the name of their job and its log, which could hold a terminal's codes."""
+    return printable(text, instead="?")

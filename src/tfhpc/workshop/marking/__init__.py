@@ -1,1 +1,1 @@
-"""Marking handed-in notebooks. It runs students' code: see instructors/marking.md."""
+"""Marking handed-in notebooks, by running them in a sandbox. See instructors/marking.md."""
