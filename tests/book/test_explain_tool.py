@@ -8,8 +8,10 @@ import re
 import pytest
 
 from failure_logs import LOGS, REAL, read
+from planted_secrets import planted_logs
 from site_fixtures import serious_faults
 from tfhpc.explain import request
+from tfhpc.explain.cases import Case
 from tfhpc.explain.javascript import translate
 from tfhpc.explain.report import report
 from tfhpc.explain.table import SHAPES, entries, regex, sign, signs
@@ -82,6 +84,22 @@ def test_every_log_gets_the_commands_answer(page, monkeypatch):
     assert_same_answers(page, [*LOGS.values(), *others], monkeypatch)
 
 
+def test_the_request_hides_what_the_command_s_does(page):
+    drafts = """async (logs) => {
+        const drafts = [];
+        for (const log of logs) {
+            drafts.push(reportOnLog(await scanLog(log)).at(-1).querySelector("pre").textContent);
+        }
+        return drafts;
+    }"""
+    planted = random.Random(0).sample(planted_logs(), 400)
+    on_the_page = page.evaluate(drafts, [log.decode() for _, log in planted])
+    for (secret, log), text in zip(planted, on_the_page, strict=True):
+        assert secret not in text
+        quoted = re.compile(r"(?m)^(?:Subject: |> |Raised from|Lines left out).*")
+        assert quoted.findall(text) == quoted.findall(request.draft(Case(read(log))))
+
+
 @pytest.mark.full
 def test_so_do_logs_that_are_mixed_saved_otherwise_or_long(page, monkeypatch):
     chance, whole = random.Random(0), list(LOGS.values())
@@ -135,7 +153,7 @@ def test_a_log_stays_text_and_stays_in_the_page(page):
 
     assert "does not know" in paste(page, f"RuntimeError: {markup}").inner_text()
     assert page.locator("#explain-answer > pre").inner_text() == f"RuntimeError: {markup}"
-    assert f"> RuntimeError: {markup}" in page.locator("#explain-answer details pre").inner_text()
+    assert "> RuntimeError: <" in page.locator("#explain-answer details pre").inner_text()
     assert not page.locator("#explain-answer :is(img, b)").count()
     choose(
         page, b"FileNotFoundError: [Errno 2] No such file or directory: '<img/src=x.png>'", markup

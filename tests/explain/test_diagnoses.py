@@ -109,22 +109,6 @@ def test_lines_that_may_be_errors_are_quoted_with_a_request_for_help():
     assert "Subject: My job" in text
 
 
-def test_a_request_holds_the_versions_of_the_job_and_its_script_but_no_secret(tmp_path, capsys):
-    packages = tmp_path / "lib/python3.9/site-packages"
-    (packages / "keras-2.4.3.dist-info").mkdir(parents=True)
-    (packages / "keras-2.4.3.dist-info/METADATA").write_text("Name: keras\nVersion: 2.4.3\n")
-    (log := tmp_path / "job.out").write_text(
-        f'Traceback (most recent call last):\n  File "{packages}/keras/a.py", line 1, in b\n'
-        "RuntimeError: the sensor was not calibrated\n"
-    )
-    (script := tmp_path / "job.sbatch").write_text("export HF_TOKEN=hf_abcdefghij\npython a.py\n")
-    assert cli.main(["explain", str(log), "--script", str(script)]) == 0
-    request = capsys.readouterr().out.partition("Subject: ")[2]
-    assert request.startswith('My job stops with "RuntimeError: the sensor was not calibrated"')
-    assert "Versions: keras 2.4.3\n" in request
-    assert "> export HF_TOKEN=HIDDEN\n    > python a.py" in request
-
-
 def test_json_gives_the_verdict_and_the_cause(capsys):
     paths = [str(FOLDER / "real" / f"{name}.log") for name in ("disk-full", "unknown.key")]
     assert cli.main(["explain", "--json", *paths]) == 0

@@ -74,7 +74,7 @@ def test_the_tasks_of_an_array_are_grouped_by_how_they_ended(start, explain):
     ]
     assert Path(results[0]["log"]).name == f"errors-{job_id}_1.txt"
     assert "FAILED 7:0" in results[1]["request"]
-    assert "2) exit 7 ;;" in results[1]["request"]
+    assert "my job.sbatch, in outline:\n> 1: #!/bin/bash\n" in results[1]["request"]
     assert "Slurm sees only how the script's last command ended" in explain(f"{job_id}_4")
 
 

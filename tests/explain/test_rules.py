@@ -11,21 +11,23 @@ import pytest
 from docutils.nodes import make_id
 
 from failure_logs import LOGS, REAL, TABLE, read
-from tfhpc import lesson, sites
-from tfhpc.book.blocks import troubleshooting, versions
+from tfhpc import sites
+from tfhpc.book.blocks import versions
 from tfhpc.explain.report import NOTEBOOK
 from tfhpc.explain.table import KINDS, Pattern, entries, regex
+from tfhpc.lesson.blocks import troubleshooting
+from tfhpc.paths import ROOT
 
 each_entry = pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry.name)
 PACKAGES = Path(sysconfig.get_path("purelib"))
-# The sources that are installed here. reference/explain.md says how the others were checked.
+# The sources that are installed here. docs/explain-rules.md says how the others were checked.
 INSTALLED = {
     "TensorFlow": (PACKAGES, "tensorflow/libtensorflow_*.so.2", "tensorflow/python/framework/*.py"),
     "Keras": (PACKAGES, "keras/src/**/*.py"),
-    "PyTorch": (lesson.ROOT, ".venv-torch/lib/*/site-packages/torch/**/*.[ps][yo]"),
+    "PyTorch": (ROOT, ".venv-torch/lib/*/site-packages/torch/**/*.[ps][yo]"),
     "Slurm": (Path("/usr"), "sbin/slurm*", "bin/s[br][au]*", "lib/*/slurm*/libslurmfull.so"),
     "Lmod": (Path("/usr/share/lmod"), "lmod/messageDir/en.lua"),
-    "tfhpc": (lesson.ROOT, "slurm/**/*.py", "slurm/**/*.sh", "ondemand/**/*.erb"),
+    "tfhpc": (ROOT, "slurm/**/*.py", "slurm/**/*.sh", "ondemand/**/*.erb"),
 }
 
 
@@ -87,14 +89,14 @@ def test_the_table_names_only_files_that_exist():
     assert len({entry.anchor for entry in entries()}) == len(TABLE) == len(entries())
     page = troubleshooting.render(sites.load())
     for path in set(re.findall(r"\b(?:slurm|requirements)/\w+\.\w+", page)):
-        assert (lesson.ROOT / path).is_file()
+        assert (ROOT / path).is_file()
 
 
 def test_the_notebook_that_reports_name_holds_every_entry():
-    text = "\n".join(cell.source for cell in nbformat.read(lesson.ROOT / NOTEBOOK, 4).cells)
+    text = "\n".join(cell.source for cell in nbformat.read(ROOT / NOTEBOOK, 4).cells)
     assert all(f"### {entry.title}\n" in text for entry in entries())
 
 
 def test_versions_come_from_the_lock():
-    locked = re.search(r"^keras==(\S+)", (lesson.ROOT / "requirements/lock.txt").read_text(), re.M)
+    locked = re.search(r"^keras==(\S+)", (ROOT / "requirements/lock.txt").read_text(), re.M)
     assert re.search(rf"\| `keras` +\| {locked[1]} ", versions.render(sites.load()))

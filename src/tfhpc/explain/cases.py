@@ -6,13 +6,13 @@ from pathlib import Path
 
 from tfhpc import scheduler
 from tfhpc.errors import UserError
-from tfhpc.explain.findings import Findings, is_failure
+from tfhpc.explain.diagnosis import Diagnosis, is_failure
 from tfhpc.explain.scan import scan
 
 
 @dataclass
 class Case:
-    found: Findings
+    found: Diagnosis
     log: str = ""  # empty for standard input, and for a job that has no log
     job: scheduler.Job | None = None
     script: str = ""
@@ -45,8 +45,11 @@ def of_job(job_id: str) -> list[Case]:
         case = _of_task(job)
         first = case.found.first
         cause = (first.name, "" if first.entry else first.text) if first else ()
-        if (earlier := cases.setdefault((case.verdict, job.state, *cause), case)) is not case:
-            earlier.alike.append(job.id)
+        ending = (case.verdict, job.state, *cause)
+        if ending in cases:
+            cases[ending].alike.append(job.id)
+        else:
+            cases[ending] = case
     return sorted(cases.values(), key=lambda case: case.verdict != "failed")
 
 
@@ -71,7 +74,7 @@ def _logs_named_after(job_id: str, folder: Path) -> list[str]:
     return [str(path) for path in paths if not path.stem.removesuffix(job_id)[-1:].isdigit()]
 
 
-def _how_telling(found: Findings) -> tuple[bool, ...]:
+def _how_telling(found: Diagnosis) -> tuple[bool, ...]:
     """To choose between a job's standard error and its standard output."""
     own = found.first if found.first and found.first.number else None
     return bool(own and is_failure(own)), bool(own), bool(found.doubts), not found.empty

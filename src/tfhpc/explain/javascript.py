@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from tfhpc.explain import table
+from tfhpc.explain import redaction, table
 from tfhpc.explain.matching import ranked
 from tfhpc.explain.reading import PIECE_BYTES
 
@@ -56,6 +56,12 @@ def rules() -> dict[str, Any]:
         "shapes": {name: translate(shape) for name, shape in table.SHAPES.items()},
         "signs": {name: translate(table.sign(name)) for name in table.signs()},
         "wording": table.WORDING,
+        "redaction": {
+            "patterns": {name: translate(rule) for name, rule in redaction.PATTERNS.items()},
+            "values": [translate(rule) for rule in redaction.VALUES],
+            "arguments": [translate(rule) for rule in redaction.ARGUMENTS],
+            "words": sorted(redaction.known_words()),
+        },
         "entries": [_entry(entry) for entry in ranked()],
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from tfhpc.explain.findings import Finding
+from tfhpc.explain.diagnosis import Event
 from tfhpc.explain.reading import excerpt
 from tfhpc.explain.table import KINDS, Entry, Pattern, entries, regex
 
@@ -13,7 +13,7 @@ def all_patterns() -> list[Pattern]:
     return [Pattern(text, entry) for entry in ranked() for text in entry.patterns]
 
 
-def recognise(number: int, line: str, patterns: list[Pattern], trail: str = "") -> Finding:
+def recognise(number: int, line: str, patterns: list[Pattern], trail: str = "") -> Event:
     # A program that quotes another's output shows its line ends as \n. The first line leads.
     entry, start = _best(line.partition("\\n")[0], patterns)
     if "\\n" in line and not (entry and entry.kind in ("failure", "general")):
@@ -22,8 +22,8 @@ def recognise(number: int, line: str, patterns: list[Pattern], trail: str = "") 
         if _outranks(rival, entry) and any(regex(text).search(trail) for text in rival.trails):
             entry = rival
     if entry and entry.kind == "hint":
-        return Finding(number, excerpt(line, start), hint=entry, trail=trail)
-    return Finding(number, excerpt(line, start), entry, trail=trail)
+        return Event(number, excerpt(line, start), hint=entry, trail=trail)
+    return Event(number, excerpt(line, start), entry, trail=trail)
 
 
 def _best(line: str, patterns: Iterable[Pattern]) -> tuple[Entry | None, int]:

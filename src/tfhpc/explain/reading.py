@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 from tfhpc.errors import UserError
 from tfhpc.explain.table import READING, SHAPES
+from tfhpc.text import printable
 
 PIECE_BYTES = 2**18
 _OVERLAP_BYTES = 1000
@@ -64,7 +65,8 @@ def lines(piece: bytes, number: int) -> Iterator[tuple[int, str]]:
 def excerpt(line: str, start: int = 0) -> str:
     """At most a few terminal lines around a match, with no control characters."""
     begin = 0 if start < 250 else start - 60
-    text = line[begin : begin + 500].strip()
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else " " for c in text).strip()
-    return f"{'... ' if begin else ''}{text}{' ...' if len(line) > begin + 500 else ''}"
+    end = begin + 500
+    text = printable(line[begin:end].strip(), instead=" ").strip()
+    cut_before = "... " if begin else ""
+    cut_after = " ..." if len(line) > end else ""
+    return cut_before + text + cut_after

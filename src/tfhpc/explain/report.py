@@ -7,16 +7,18 @@ from dataclasses import asdict
 from typing import Any
 
 from tfhpc.explain.cases import Case
-from tfhpc.explain.findings import Finding, Findings
+from tfhpc.explain.diagnosis import Diagnosis, Event
 from tfhpc.explain.request import draft
 from tfhpc.explain.table import WORDING, Entry
+from tfhpc.scheduler import Job
+from tfhpc.text import printable
 
 PAGE = "learners/troubleshooting.html"
 NOTEBOOK = "notebooks/reference/troubleshooting.ipynb"
 _ASK_SLURM = f"{WORDING['ask_slurm']}\n\n    {WORDING['ask_slurm_command']}"
 
 
-def report(found: Findings) -> str:
+def report(found: Diagnosis) -> str:
     return describe(Case(found))
 
 
@@ -32,7 +34,8 @@ def describe(case: Case, ask: bool = False) -> str:
     else:
         parts += _without_failure(case)
         parts += [_wrap(" ".join(note.particulars)) for note in harmless]
-        parts += [WORDING["attention"]] if warnings else []
+        if warnings:
+            parts.append(WORDING["attention"])
         parts += [_explain(warning, case) for warning in warnings]
         parts.append(_list(WORDING["outlived"], found.outlived))
     parts.append(_list(WORDING["harmless"], harmless))
@@ -41,17 +44,17 @@ def describe(case: Case, ask: bool = False) -> str:
     if ask or _needs_help(case):
         parts += [WORDING["request"], _indent(draft(case))]
     text = "\n\n".join(filter(None, parts))
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    return "\n".join(printable(line, instead=" ") for line in text.split("\n"))
 
 
 def as_data(case: Case, ask: bool = False) -> dict[str, Any]:
     """What `--json` prints for one case. reference/explain.md lists the keys."""
     found = case.found
 
-    def data(finding: Finding) -> dict[str, Any]:
-        entry = finding.entry if _is_known(finding) else None
-        seen: dict[str, Any] = {"line": finding.number or None, "text": "\n".join(finding.lines)}
-        seen |= {"place": finding.place or None, "particulars": finding.particulars}
+    def data(event: Event) -> dict[str, Any]:
+        entry = event.entry if _is_known(event) else None
+        seen: dict[str, Any] = {"line": event.number or None, "text": "\n".join(event.lines)}
+        seen |= {"place": event.place or None, "particulars": event.particulars}
         if not entry:
             return {"id": None} | seen
         advice = {"means": entry.means, "fix": entry.fix, "bash": _commands(entry, case)}
@@ -73,36 +76,28 @@ def as_data(case: Case, ask: bool = False) -> dict[str, Any]:
     }
 
 
-def _is_known(finding: Finding) -> bool:
-    return finding.kind not in ("unknown", "echo")
+def _is_known(event: Event) -> bool:
+    return event.kind not in ("unknown", "echo")
 
 
 def _needs_help(case: Case) -> bool:
-    first = case.found.first
-    return (
-        not _is_known(first) if first else case.verdict == "undecided" and bool(case.found.doubts)
-    )
+    if case.found.first:
+        return not _is_known(case.found.first)
+    return case.verdict == "undecided" and bool(case.found.doubts)
 
 
 def _job(case: Case) -> str:
-    if not (job := case.job):
+    """Return what Slurm knows of the job, or nothing if only a log was given."""
+    job = case.job
+    if not job:
         return ""
-    rows = [f"Job {job.id} ({job.name}): {job.state}"]
+    heading = f"Job {job.id} ({job.name}): {job.state}"
     if case.verdict == "waiting":
-        rows[0] += f" ({job.reason})"
+        rows = [f"{heading} ({job.reason})"]
+    elif case.verdict == "running":
+        rows = [heading, *_usage(job, case.log)]
     else:
-        rows[0] += "" if case.verdict == "running" else f", exit code {job.exit_code}:{job.signal}"
-        rows.append(
-            f"Time:   {job.used} of {job.limit}" + (f", on {job.nodes}" if job.nodes else "")
-        )
-        peak = (
-            f"{job.memory_peak / 2**20:,.0f} MB at its peak" if job.memory_peak else "not measured"
-        )
-        asked = f", of {job.memory_asked / 2**20:,.0f} MB asked for" if job.memory_asked else ""
-        rows.append(f"Memory: {peak}{asked}")
-        rows.append(f"GPU:    {'asked for' if job.has_gpu else 'none asked for'}")
-        missing = f"none at {job.log}" if job.log else "none, as it wrote to a terminal"
-        rows.append(f"Log:    {case.log or missing}")
+        rows = [f"{heading}, exit code {job.exit_code}:{job.signal}", *_usage(job, case.log)]
     if case.alike:
         more = f" and {len(case.alike) - 10} more" if len(case.alike) > 10 else ""
         rows.append(f"Alike:  {' '.join(case.alike[:10])}{more}")
@@ -111,6 +106,19 @@ def _job(case: Case) -> str:
             "Slurm sees only how the script's last command ended. `set -e` stops at the first."
         )
     return "\n".join(rows)
+
+
+def _usage(job: Job, log: str) -> list[str]:
+    nodes = f", on {job.nodes}" if job.nodes else ""
+    peak = f"{job.memory_peak / 2**20:,.0f} MB at its peak" if job.memory_peak else "not measured"
+    asked = f", of {job.memory_asked / 2**20:,.0f} MB asked for" if job.memory_asked else ""
+    no_log = f"none at {job.log}" if job.log else "none, as it wrote to a terminal"
+    return [
+        f"Time:   {job.used} of {job.limit}{nodes}",
+        f"Memory: {peak}{asked}",
+        f"GPU:    {'asked for' if job.has_gpu else 'none asked for'}",
+        f"Log:    {log or no_log}",
+    ]
 
 
 def _without_failure(case: Case) -> list[str]:
@@ -132,32 +140,32 @@ def _without_failure(case: Case) -> list[str]:
     return [heading, f"{label}:\n{rows}", "" if case.job else _ASK_SLURM]
 
 
-def _explain(finding: Finding, case: Case) -> str:
-    entry, evidence = finding.entry, _evidence(finding)
-    if not finding.number and case.found.tail:
+def _explain(event: Event, case: Case) -> str:
+    entry, evidence = event.entry, _evidence(event)
+    if not event.number and case.found.tail:
         last = "\n".join(one.text for one in case.found.tail[-4:])
         evidence += f"\nThe log ends with:\n{_indent(last)}"
     if entry is None:
-        hint = finding.hint
+        hint = event.hint
         advice = (
-            " ".join([f"{hint.title}.", *finding.particulars, hint.means, hint.fix])
+            " ".join([f"{hint.title}.", *event.particulars, hint.means, hint.fix])
             if hint
             else WORDING["unknown_advice"]
         )
         return "\n\n".join([WORDING["unknown"], evidence, _wrap(advice)])
-    parts = [entry.title, evidence, _wrap(" ".join(finding.particulars))]
+    parts = [entry.title, evidence, _wrap(" ".join(event.particulars))]
     parts += [_wrap(f"{WORDING['means']} {entry.means}"), _wrap(f"{WORDING['fix']} {entry.fix}")]
     parts += [_indent(_commands(entry, case)), _indent(entry.python)]
     return "\n\n".join(filter(None, [*parts, _links(entry.anchor, entry.page)]))
 
 
-def _evidence(finding: Finding) -> str:
-    if not finding.number:
-        return f"Slurm says: {finding.text}"
-    lines = finding.lines
-    where = WORDING["line" if lines[0] == finding.text else "around_line"]
-    place = [f"{WORDING['place']} {finding.place}"] if finding.place else []
-    return "\n".join([where.format(number=finding.number), _indent("\n".join(lines)), *place])
+def _evidence(event: Event) -> str:
+    if not event.number:
+        return f"Slurm says: {event.text}"
+    lines = event.lines
+    where = WORDING["line" if lines[0] == event.text else "around_line"]
+    place = [f"{WORDING['place']} {event.place}"] if event.place else []
+    return "\n".join([where.format(number=event.number), _indent("\n".join(lines)), *place])
 
 
 def _commands(entry: Entry, case: Case) -> str:
@@ -168,9 +176,9 @@ def _commands(entry: Entry, case: Case) -> str:
     )
 
 
-def _list(heading: str, findings: list[Finding]) -> str:
+def _list(heading: str, events: list[Event]) -> str:
     rows = []
-    for one in findings:
+    for one in events:
         what = one.entry.title if one.entry else one.text.splitlines()[0]
         rows.append(f"  {f'line {one.number}' if one.number else 'Slurm'}: {what}")
     return "\n".join([f"{heading}:", *rows]) if rows else ""

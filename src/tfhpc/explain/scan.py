@@ -6,15 +6,13 @@ from functools import cache
 from typing import BinaryIO
 
 from tfhpc.explain import reading
-from tfhpc.explain.findings import MOST_FAILURES, Finding, Findings
+from tfhpc.explain.diagnosis import Diagnosis, Event
 from tfhpc.explain.matching import all_patterns, recognise
 from tfhpc.explain.table import LIMITS, SHAPES, sign
 from tfhpc.explain.tracebacks import Reader
 
-__all__ = ["MOST_FAILURES", "Finding", "Findings", "scan"]
 
-
-def scan(log: BinaryIO, slurm_says: Iterable[str] = ()) -> Findings:
+def scan(log: BinaryIO, slurm_says: Iterable[str] = ()) -> Diagnosis:
     """`slurm_says` are lines about the job from Slurm, which count as coming after the log."""
     patterns = [pattern for pattern in all_patterns() if pattern.entry.kind != "stall"]
     reader = Reader()
@@ -35,15 +33,15 @@ def scan(log: BinaryIO, slurm_says: Iterable[str] = ()) -> Findings:
     _read_the_end(reader)
     for line in slurm_says:
         if sign("success").search(line):
-            reader.found.success = Finding(0, line)
-        elif (finding := recognise(0, line, patterns)).entry:
-            finding.trail = line  # how the job ended is never outlived
-            reader.add(finding)
-    reader.found.weigh(reader.errors, reader.progress)
+            reader.found.success = Event(0, line)
+        elif (event := recognise(0, line, patterns)).entry:
+            event.trail = line  # how the job ended is never outlived
+            reader.add(event)
+    reader.found.choose_cause(reader.errors, reader.progress)
     return reader.found
 
 
-def _tail(pieces: Iterable[tuple[int, bytes]]) -> list[Finding]:
+def _tail(pieces: Iterable[tuple[int, bytes]]) -> list[Event]:
     """The last lines, with each progress bar in its final state only."""
     tail: deque[tuple[int, str]] = deque(maxlen=LIMITS["tail_lines"])
     for first_number, piece in pieces:
@@ -52,7 +50,7 @@ def _tail(pieces: Iterable[tuple[int, bytes]]) -> list[Finding]:
             if tail and sign("bar").search(line) and sign("bar").search(tail[-1][1]):
                 tail.pop()
             tail.append((number, line))
-    return [Finding(number, reading.excerpt(line)) for number, line in tail]
+    return [Event(number, reading.excerpt(line)) for number, line in tail]
 
 
 def _read_the_end(reader: Reader) -> None:
@@ -76,11 +74,13 @@ def _read_the_end(reader: Reader) -> None:
     ]
     # Slurm's own last words do not move the place where the program stopped.
     stalls = [pattern for pattern in all_patterns() if pattern.entry.kind == "stall"]
-    for last in [one for one in spoken if not SHAPES["from_slurm"].match(one.text)][-1:]:
-        if (stall := recognise(last.number, last.text, stalls)).entry:
+    own_lines = [one for one in spoken if not SHAPES["from_slurm"].match(one.text)]
+    if own_lines:
+        stall = recognise(own_lines[-1].number, own_lines[-1].text, stalls)
+        if stall.entry:
             found.notes.append(stall)
 
 
-def _entry_kind(line: Finding) -> str:
+def _entry_kind(line: Event) -> str:
     patterns = [pattern for pattern in all_patterns() if pattern.may_match(line.text.__contains__)]
     return recognise(line.number, line.text, patterns).kind

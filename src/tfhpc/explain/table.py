@@ -1,4 +1,4 @@
-"""The rules, which are data: the TOML files here. reference/explain.md describes them."""
+"""The rules, which are data: the TOML files here. docs/explain-rules.md describes them."""
 
 import re
 from collections.abc import Callable
@@ -10,14 +10,15 @@ from typing import Any
 import tomllib
 
 
-def _load(name: str) -> dict[str, Any]:
+def load(name: str) -> dict[str, Any]:
+    """Read one of the TOML files in this folder."""
     return tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-READING = _load("reading")
+READING = load("reading")
 LIMITS: dict[str, int] = READING["limits"]
 SHAPES = {name: re.compile(text) for name, text in READING["shapes"].items()}
-WORDING: dict[str, str] = _load("wording")
+WORDING: dict[str, str] = load("wording")
 
 # Where two entries match one line, the kind that comes first here is reported.
 KINDS = ("harmless", "failure", "warning", "general", "symptom", "echo", "hint", "stall")
@@ -71,15 +72,16 @@ def entries() -> list[Entry]:
         table = tomllib.loads(path.read_text(encoding="utf-8"))
         group = table.pop("group")
         for name, fields in table.items():
-            lists = {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
-            lists["details"] = tuple(map(tuple, fields.get("details", ())))
-            found.append(Entry(name, group, **{"patterns": ()} | fields | lists))
+            for key in ("patterns", "trails", "explains"):
+                fields[key] = tuple(fields.get(key, ()))
+            fields["details"] = tuple(tuple(pair) for pair in fields.get("details", ()))
+            found.append(Entry(name, group, **fields))
     return found
 
 
 @cache
 def signs() -> dict[str, list[str]]:
-    return _load("signs")
+    return load("signs")
 
 
 @cache
@@ -100,13 +102,19 @@ class Pattern:
     """One of an entry's regular expressions, and the words that any match must hold."""
 
     def __init__(self, text: str, entry: Entry) -> None:
-        self.entry, self.text = entry, text
+        self.entry = entry
+        self.text = text
+        # Escapes, sets of characters and inner groups hold no word that a match must have.
         outline = re.sub(r"\\.|\[(?:\\.|[^]])*\]", " ", text)
         while _INNER_GROUP.search(outline):
             outline = _INNER_GROUP.sub(r"\1 ", outline)
         self.words = _words(re.sub(r"\([^()]*\)", " ", outline))
-        groups = [map(_words, group.split("|")) for group in _NEEDED_GROUP.findall(outline)]
-        self.choices = [[words[0] for words in group] for group in map(list, groups) if all(group)]
+        # For a group such as (a|b), a match must have the longest word of one alternative.
+        self.choices = []
+        for group in _NEEDED_GROUP.findall(outline):
+            alternatives = [_words(alternative) for alternative in group.split("|")]
+            if all(alternatives):
+                self.choices.append([words[0] for words in alternatives])
 
     def may_match(self, has: Callable[[str], bool]) -> bool:
         """Far quicker than a search. `has` says whether the text holds a word."""

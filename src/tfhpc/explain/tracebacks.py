@@ -4,7 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable
 
-from tfhpc.explain.findings import Finding, Findings, is_failure
+from tfhpc.explain.diagnosis import Diagnosis, Event, is_failure
 from tfhpc.explain.matching import recognise
 from tfhpc.explain.reading import excerpt
 from tfhpc.explain.table import LIMITS, READING, SHAPES, Pattern, sign
@@ -13,17 +13,17 @@ _DIGITS = re.compile(r"\d+")
 
 
 class Reader:
-    """Gathers errors and notes. `Findings.weigh` then chooses among the errors."""
+    """Gathers errors and notes. `Diagnosis.choose_cause` then chooses among the errors."""
 
     def __init__(self) -> None:
-        self.found = Findings()
-        self.errors: list[Finding] = []
+        self.found = Diagnosis()
+        self.errors: list[Event] = []
         self.patterns: list[Pattern] = []
         self.counts: Counter[str] = Counter()  # by entry, so that endless repeats are passed over
         self.progress = 0
         self.previous: deque[str] = deque(maxlen=3)
-        self.listening: list[Finding] = []  # those that still collect the lines after them
-        self.in_traceback: Finding | None = None
+        self.listening: list[Event] = []  # those that still collect the lines after them
+        self.in_traceback: Event | None = None
         self.ignored = False  # Python says so of an exception during its own clean-up
         self.ignored_lines: deque[int] = deque(maxlen=100)
         self.prefix = ""
@@ -31,7 +31,7 @@ class Reader:
         self.wants_code = False
         self.place = ""
         self.frames: deque[str] = deque(maxlen=30)
-        self.last: Finding | None = None  # the exception that a chain or a message continues
+        self.last: Event | None = None  # the exception that a chain or a message continues
         self.chain: re.Match[str] | None = None
         self.message_lines = 0  # how many more lines may hold that message
 
@@ -60,12 +60,11 @@ class Reader:
         )
 
     def read(self, number: int, line: str) -> None:
-        for finding in self.listening:
-            finding.after.append(excerpt(line))
+        for event in self.listening:
+            event.after.append(excerpt(line))
         self.listening = [one for one in self.listening if len(one.after) < 6]
-        if start := SHAPES["traceback"].search(
-            line
-        ):  # a logger may put the same words before every line
+        # A logger may put the same words before every line of a traceback.
+        if start := SHAPES["traceback"].search(line):
             self.prefix = _DIGITS.sub(r"\\d+", re.escape(line[: start.start()][:200]))
         elif self.prefix and (prefix := re.match(self.prefix, line)):
             line = line[prefix.end() :]
@@ -106,7 +105,7 @@ class Reader:
                 self.place = excerpt(f"{where}, line {frame[3]}")
         else:
             self.ignored |= "Exception ignored" in line
-            self.in_traceback, self.place = Finding(number, excerpt(line)), ""
+            self.in_traceback, self.place = Event(number, excerpt(line)), ""
             self.frames.clear()
         if not self.ignored and len(parts := SHAPES["run_on"].split(line)) > 1:
             self._exception(number, parts[-1])
@@ -114,40 +113,47 @@ class Reader:
     def _plain(self, number: int, line: str) -> None:
         if sign("script").match(line):
             return
-        finding = recognise(number, line, self.patterns)
-        if not finding.entry and sign("progress").search(line):
+        event = recognise(number, line, self.patterns)
+        if not event.entry and sign("progress").search(line):
             self.progress = number
-        elif finding.kind in ("general", "symptom") and sign("mild").search(line):
+        elif event.kind in ("general", "symptom") and sign("mild").search(line):
             # A family's words are too common to make a failure of a line that calls itself a note.
-            if not any(_same(finding, other) for other in self.found.outlived):
-                self.found.outlived.append(finding)
-        elif finding.entry or (sign("error").search(line) and not sign("mild").search(line)):
-            finding.before = [excerpt(one) for one in self.previous]
-            self.add(finding)
+            _add_once(self.found.outlived, event)
+        elif event.entry or (sign("error").search(line) and not sign("mild").search(line)):
+            event.before = [excerpt(one) for one in self.previous]
+            self.add(event)
 
     def _exception(self, number: int, line: str) -> None:
-        trail = " > ".join([*self.frames, excerpt(line)]) + f" @ {self.code}" * bool(self.place)
-        finding = recognise(number, line, self.patterns, trail)
-        ignored, chain, finding.place = self.ignored, self.chain, self.place
+        trail = " > ".join([*self.frames, excerpt(line)])
+        if self.place:
+            trail += f" @ {self.code}"
+        event = recognise(number, line, self.patterns, trail)
+        event.place = self.place
+        ignored = self.ignored
+        chain = self.chain
         traced = self.in_traceback or self.frames
-        self.in_traceback, self.ignored, self.chain, self.place = None, False, None, ""
+        # The exception ends its traceback.
+        self.in_traceback = None
+        self.ignored = False
+        self.chain = None
+        self.place = ""
         self.frames.clear()
         if ignored:
             return
-        if finding.kind == "harmless" and traced:  # as a line of the log, but not when it is raised
-            finding.entry = None
-        if finding.kind == "warning":
-            self.errors += [] if any(_same(finding, one) for one in self.errors) else [finding]
+        if event.kind == "harmless" and traced:  # as a line of the log, but not when it is raised
+            event.entry = None
+        if event.kind == "warning":
+            _add_once(self.errors, event)
         elif not (chain and self.last):
-            self.add(finding)
-        elif _supersedes(finding, self.last, was_handled=not chain[1]):
-            vars(self.last).update(vars(finding))
+            self.add(event)
+        elif _supersedes(event, self.last, was_handled=not chain[1]):
+            vars(self.last).update(vars(event))
         else:
-            self.last.place = self.last.place or finding.place
-        if finding.kind not in ("failure", "harmless") and SHAPES["message_follows"].search(line):
+            self.last.place = self.last.place or event.place
+        if event.kind not in ("failure", "harmless") and SHAPES["message_follows"].search(line):
             self.message_lines = 4
 
-    def _continue(self, exception: Finding, number: int, line: str) -> None:
+    def _continue(self, exception: Event, number: int, line: str) -> None:
         """Keras, TensorFlow and PyTorch give the real message some lines below the exception."""
         if SHAPES["preamble"].match(line):
             return
@@ -168,24 +174,23 @@ class Reader:
         if not self.message_lines:
             self.frames.clear()
 
-    def add(self, finding: Finding) -> None:
-        if finding.kind in ("harmless", "warning"):
-            if not any(_same(finding, other) for other in self.found.notes):
-                self.found.notes.append(finding)
-        elif earlier := next((one for one in self.errors if _same(one, finding)), None):
+    def add(self, event: Event) -> None:
+        if event.kind in ("harmless", "warning"):
+            _add_once(self.found.notes, event)
+        elif earlier := next((one for one in self.errors if _same(one, event)), None):
             if earlier.is_outlived(self.progress):
-                vars(earlier).update(vars(finding))  # outlived once, and here it is again
+                vars(earlier).update(vars(event))  # outlived once, and here it is again
                 self.listening = [one for one in self.listening if one is not earlier]
-            earlier.place = earlier.place or finding.place
-            earlier.trail = earlier.trail or finding.trail
-        elif finding.entry or self._has_room(finding):
-            self.errors.append(finding)
-            self.listening.append(finding)
-        if finding.trail or is_failure(finding):
-            self.last = finding
-        self.counts["exception" if finding.trail else finding.name] += 1
+            earlier.place = earlier.place or event.place
+            earlier.trail = earlier.trail or event.trail
+        elif event.entry or self._has_room(event):
+            self.errors.append(event)
+            self.listening.append(event)
+        if event.trail or is_failure(event):
+            self.last = event
+        self.counts["exception" if event.trail else event.name] += 1
 
-    def _has_room(self, unknown: Finding) -> bool:
+    def _has_room(self, unknown: Event) -> bool:
         """Of unknown exceptions the first are kept, and of unknown lines those not outlived."""
         alike = [
             one for one in self.errors if not one.entry and bool(one.trail) == bool(unknown.trail)
@@ -195,7 +200,7 @@ class Reader:
         return len(alike) < LIMITS["unknown"]
 
 
-def _supersedes(later: Finding, earlier: Finding, was_handled: bool) -> bool:
+def _supersedes(later: Event, earlier: Event, was_handled: bool) -> bool:
     """Which of two chained exceptions is the cause."""
     if earlier.kind == "failure":
         return later.explains(earlier)
@@ -205,5 +210,10 @@ def _supersedes(later: Finding, earlier: Finding, was_handled: bool) -> bool:
     return later.kind == "failure" or was_handled or bool(later.entry and not earlier.entry)
 
 
-def _same(one: Finding, other: Finding) -> bool:
+def _add_once(events: list[Event], event: Event) -> None:
+    if not any(_same(event, other) for other in events):
+        events.append(event)
+
+
+def _same(one: Event, other: Event) -> bool:
     return one.entry is other.entry and (one.entry is not None or one.text == other.text)

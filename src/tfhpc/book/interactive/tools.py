@@ -9,10 +9,11 @@ from tfhpc.book.interactive import assets
 from tfhpc.explain.javascript import rules
 
 # With these a page can call scanLog(text).
-LOG_SCRIPTS = [f"tools/log-{name}.js" for name in ("rules", "text", "findings", "reader", "scan")]
+LOG_SCRIPTS = [f"tools/log-{name}.js" for name in ("rules", "text", "diagnosis", "reader", "scan")]
+_REPORT = ["tools/log-redaction.js", "tools/log-report.js"]
 _SHARED = ["tools/tools.css", "tools/page.js"]
 _ASSETS = {
-    "tools/explain": [*_SHARED, *LOG_SCRIPTS, "tools/log-report.js", "tools/explain.js"],
+    "tools/explain": [*_SHARED, *LOG_SCRIPTS, *_REPORT, "tools/explain.js"],
     "tools/job-script": [*_SHARED, "tools/job-choices.js", "tools/job-script.js"],
 }
 

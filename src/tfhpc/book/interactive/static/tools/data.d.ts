@@ -33,6 +33,12 @@ declare const LOG_RULES: {
   clues: string[];
   exit_codes: string[];
   wording: Record<string, string>;
+  redaction: {
+    patterns: Record<string, [source: string, flags: string]>;
+    values: [source: string, flags: string][];
+    arguments: [source: string, flags: string][];
+    words: string[];
+  };
 };
 
 type JobRange = Record<"least" | "usual" | "most", number>;

@@ -52,6 +52,7 @@
       venv: !cluster.container,
       container: cluster.container,
       slurmfit: resumes || typed.nodes !== "1",
+      network: typed.nodes !== "1" && !/^export SLURMFIT_TRUSTED_NETWORK=1/m.test(script ?? ""),
       strategy: Number(typed.gpus) > 1 && typed.nodes === "1" && !resumes,
       literal: /[$~*;|&<>`]/.test(typed.program),
     };

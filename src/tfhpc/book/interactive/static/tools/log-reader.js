@@ -1,15 +1,15 @@
 // Reads line by line, so that a chain of tracebacks is one failure. Follows explain/tracebacks.py.
 class LogReader {
-  found = new LogFindings();
-  /** @type {LogFinding[]} */ errors = [];
-  /** @type {LogFinding[]} */ listening = [];
+  found = new LogDiagnosis();
+  /** @type {LogEvent[]} */ errors = [];
+  /** @type {LogEvent[]} */ listening = [];
   /** @type {LogPattern[]} */ patterns = [];
   /** @type {Record<string, number>} */ counts = {};
   /** @type {string[]} */ previous = [];
   /** @type {string[]} */ frames = [];
   /** @type {Set<number>} */ ignoredLines = new Set();
-  /** @type {LogFinding | null} */ inTraceback = null;
-  /** @type {LogFinding | null} */ last = null;
+  /** @type {LogEvent | null} */ inTraceback = null;
+  /** @type {LogEvent | null} */ last = null;
   /** @type {RegExpExecArray | null} */ chain = null;
   /** @type {RegExp | null} */ prefix = null;
   progress = 0;
@@ -44,7 +44,7 @@ class LogReader {
   /** @param {number} number @param {string} line */
   read(number, line) {
     const { excerpt, shapes } = logText;
-    for (const finding of this.listening) finding.after.push(excerpt(line));
+    for (const event of this.listening) event.after.push(excerpt(line));
     this.listening = this.listening.filter((one) => one.after.length < 6);
     const start = line.search(shapes.traceback);
     if (start >= 0) {
@@ -92,7 +92,7 @@ class LogReader {
       if (this.wantsCode) this.place = excerpt(`${where}, line ${frame[3]}`);
     } else {
       this.ignored ||= line.includes("Exception ignored");
-      this.inTraceback = new LogFinding(number, excerpt(line));
+      this.inTraceback = new LogEvent(number, excerpt(line));
       this.place = "";
       this.frames = [];
     }
@@ -104,14 +104,14 @@ class LogReader {
   #plain(number, line) {
     const { excerpt, recognise, signs } = logText;
     if (signs.script.test(line)) return;
-    const finding = recognise(number, line, this.patterns);
-    if (!finding.entry && signs.progress.test(line)) {
+    const event = recognise(number, line, this.patterns);
+    if (!event.entry && signs.progress.test(line)) {
       this.progress = number;
-    } else if (finding.is("general", "symptom") && signs.mild.test(line)) {
-      LogReader.#addOnce(this.found.outlived, finding);
-    } else if (finding.entry || (signs.error.test(line) && !signs.mild.test(line))) {
-      finding.before = this.previous.map((one) => excerpt(one));
-      this.#add(finding);
+    } else if (event.is("general", "symptom") && signs.mild.test(line)) {
+      LogReader.#addOnce(this.found.outlived, event);
+    } else if (event.entry || (signs.error.test(line) && !signs.mild.test(line))) {
+      event.before = this.previous.map((one) => excerpt(one));
+      this.#add(event);
     }
   }
 
@@ -120,21 +120,21 @@ class LogReader {
     const { excerpt, recognise, shapes } = logText;
     const { ignored, chain, place, last } = this;
     const trail = [...this.frames, excerpt(line)].join(" > ") + (place && ` @ ${this.code}`);
-    const finding = recognise(number, line, this.patterns, trail);
-    finding.place = place;
-    if (finding.is("harmless") && this.inTraceback) finding.entry = null;
+    const event = recognise(number, line, this.patterns, trail);
+    event.place = place;
+    if (event.is("harmless") && this.inTraceback) event.entry = null;
     Object.assign(this, { inTraceback: null, ignored: false, chain: null, place: "", frames: [] });
     if (ignored) return;
-    if (finding.is("warning")) LogReader.#addOnce(this.errors, finding);
-    else if (!chain || !last) this.#add(finding);
-    else if (finding.supersedes(last, !chain[1])) Object.assign(last, finding);
-    else last.place ||= finding.place;
-    if (!finding.is("failure", "harmless") && shapes.message_follows.test(line)) {
+    if (event.is("warning")) LogReader.#addOnce(this.errors, event);
+    else if (!chain || !last) this.#add(event);
+    else if (event.supersedes(last, !chain[1])) Object.assign(last, event);
+    else last.place ||= event.place;
+    if (!event.is("failure", "harmless") && shapes.message_follows.test(line)) {
       this.messageLines = 4;
     }
   }
 
-  /** @param {LogFinding} exception @param {number} number @param {string} line */
+  /** @param {LogEvent} exception @param {number} number @param {string} line */
   #continue(exception, number, line) {
     const { recognise, shapes } = logText;
     if (shapes.preamble.test(line)) return;
@@ -156,28 +156,28 @@ class LogReader {
     if (!this.messageLines) this.frames = [];
   }
 
-  /** @param {LogFinding} finding */
-  #add(finding) {
-    const earlier = this.errors.find((one) => one.isSameAs(finding));
-    if (finding.is("harmless", "warning")) {
-      LogReader.#addOnce(this.found.notes, finding);
+  /** @param {LogEvent} event */
+  #add(event) {
+    const earlier = this.errors.find((one) => one.isSameAs(event));
+    if (event.is("harmless", "warning")) {
+      LogReader.#addOnce(this.found.notes, event);
     } else if (earlier) {
       if (earlier.isOutlived(this.progress)) {
-        Object.assign(earlier, finding);
+        Object.assign(earlier, event);
         this.listening = this.listening.filter((one) => one !== earlier);
       }
-      earlier.place ||= finding.place;
-      earlier.trail ||= finding.trail;
-    } else if (finding.entry || this.#hasRoom(finding)) {
-      this.errors.push(finding);
-      this.listening.push(finding);
+      earlier.place ||= event.place;
+      earlier.trail ||= event.trail;
+    } else if (event.entry || this.#hasRoom(event)) {
+      this.errors.push(event);
+      this.listening.push(event);
     }
-    if (finding.trail || finding.isFailure) this.last = finding;
-    const sort = finding.trail ? "exception" : finding.name;
+    if (event.trail || event.isFailure) this.last = event;
+    const sort = event.trail ? "exception" : event.name;
     this.counts[sort] = (this.counts[sort] ?? 0) + 1;
   }
 
-  /** @param {LogFinding} unknown */
+  /** @param {LogEvent} unknown */
   #hasRoom(unknown) {
     const alike = this.errors.filter((one) => !one.entry && !one.trail === !unknown.trail);
     if (alike.length >= LOG_RULES.limits.unknown && alike[0].isOutlived(this.progress)) {
@@ -187,8 +187,8 @@ class LogReader {
     return alike.length < LOG_RULES.limits.unknown;
   }
 
-  /** @param {LogFinding[]} list @param {LogFinding} finding */
-  static #addOnce(list, finding) {
-    if (!list.some((one) => one.isSameAs(finding))) list.push(finding);
+  /** @param {LogEvent[]} list @param {LogEvent} event */
+  static #addOnce(list, event) {
+    if (!list.some((one) => one.isSameAs(event))) list.push(event);
   }
 }

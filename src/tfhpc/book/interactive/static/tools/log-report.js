@@ -15,10 +15,10 @@ const reportOnLog = (() => {
   }
   /** @param {string} label @param {string} text */
   const labelled = (label, text) => make("p", make("strong", label), " ", ...prose(text).childNodes);
-  /** @param {LogFinding} finding */
+  /** @param {LogEvent} event */
   const particulars = ({ particulars }) => (particulars.length ? [prose(particulars.join(" "))] : []);
 
-  /** @param {LogFinding} finding */
+  /** @param {LogEvent} event */
   function evidence({ lines, text, number, place }) {
     const where = lines[0] === text ? words.line : words.around_line;
     return [
@@ -28,35 +28,35 @@ const reportOnLog = (() => {
     ];
   }
 
-  /** @param {LogFinding} finding @param {"h2" | "h3"} level */
-  function explain(finding, level) {
-    const { entry, hint } = finding;
+  /** @param {LogEvent} event @param {"h2" | "h3"} level */
+  function explain(event, level) {
+    const { entry, hint } = event;
     if (entry) {
       return [
-        ...[make(level, entry.title), ...evidence(finding), ...particulars(finding)],
+        ...[make(level, entry.title), ...evidence(event), ...particulars(event)],
         ...[labelled(words.means, entry.means), labelled(words.fix, entry.fix)],
         ...[...block(entry.bash), ...block(entry.python), readMore(entry.anchor)],
       ];
     }
-    const heading = [make(level, words.unknown), ...evidence(finding)];
+    const heading = [make(level, words.unknown), ...evidence(event)];
     if (hint) {
-      const advice = [`${hint.title}.`, ...finding.particulars, hint.means, hint.fix].join(" ");
+      const advice = [`${hint.title}.`, ...event.particulars, hint.means, hint.fix].join(" ");
       return [...heading, prose(advice), readMore(hint.anchor)];
     }
     const [before, page, after] = words.unknown_advice.split(/(\w+\/\w+\.html)/);
     return [...heading, make("p", before, link(`../${page}`, page), after)];
   }
 
-  /** @param {string} heading @param {LogFinding[]} findings */
-  function list(heading, findings) {
-    const rows = findings.map(({ number, entry, text }) => {
+  /** @param {string} heading @param {LogEvent[]} events */
+  function list(heading, events) {
+    const rows = events.map(({ number, entry, text }) => {
       const what = entry ? link(`${TROUBLESHOOTING}#${entry.anchor}`, entry.title) : text.split("\n")[0];
       return make("li", `line ${number}: `, what);
     });
     return rows.length ? [make("h3", heading), make("ul", ...rows)] : [];
   }
 
-  /** @param {LogFindings} found */
+  /** @param {LogDiagnosis} found */
   function withoutFailure(found) {
     if (found.verdict === "succeeded" && found.success) {
       return [make("h2", words.succeeded), ...evidence(found.success)];
@@ -73,24 +73,29 @@ const reportOnLog = (() => {
   }
 
   /** The page knows nothing of the job or its environment, so those are left to fill in.
-   * @param {LogFindings} found */
+   * @param {LogDiagnosis} found */
   function draft({ first, tail }) {
-    const error = first?.text.split("\n").at(-1)?.slice(0, 70);
-    const trouble = error ? words.stops.replace("{error}", () => error) : words.unfinished;
+    const { redacted, isEchoed } = logRedaction;
+    const error = first && redacted(first.text.split("\n").at(-1) ?? "").slice(0, 70);
+    const trouble = first ? words.stops.replace("{error}", () => error ?? "") : words.unfinished;
     const lines = first?.lines ?? tail.slice(-5).map((one) => one.text);
-    const quoted = lines.join("\n").split("\n").map((row) => `> ${row}`.trimEnd());
+    const rows = lines.join("\n").split("\n");
+    const quoted = rows.filter((row) => !isEchoed(row)).map((row) => `> ${redacted(row)}`.trimEnd());
+    const leftOut = rows.length - quoted.length;
+    if (leftOut) quoted.push(words.left_out.replace("{count}", String(leftOut)));
     const facts = [words.aim, words.last_worked, "Job", "Log"].map((label) => `${label}: ...`);
-    if (first?.place) facts.push(`${words.place}: ${first.place}`);
+    if (first?.place) facts.push(`${words.place}: ${redacted(first.place)}`);
     const parts = [
       words.subject.replace("{job}", words.my_job).replace("{trouble}", () => trouble),
       [...facts, `${words.versions}: ...`].join("\n"),
       ...(lines.length ? [[`${words.log_says}:`, ...quoted].join("\n")] : []),
       `${words.script}: ...`,
+      words.hidden,
     ];
-    return parts.join("\n\n").replace(logText.everywhere(logText.shapes.secret), "$1HIDDEN");
+    return parts.join("\n\n");
   }
 
-  /** Folded away, unless the cause is not known. @param {LogFindings} found */
+  /** Folded away, unless the cause is not known. @param {LogDiagnosis} found */
   function request(found) {
     const [text] = block(draft(found));
     const status = Object.assign(make("span"), { role: "status" });
@@ -101,7 +106,7 @@ const reportOnLog = (() => {
     return Object.assign(make("details", make("summary", words.request), text, actions), { open });
   }
 
-  /** @param {LogFindings} found @returns {HTMLElement[]} */
+  /** @param {LogDiagnosis} found @returns {HTMLElement[]} */
   return function reportOnLog(found) {
     const harmless = found.notes.filter((note) => note.is("harmless"));
     const warnings = found.notes.filter((note) => !note.is("harmless"));

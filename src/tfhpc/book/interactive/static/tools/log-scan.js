@@ -15,7 +15,7 @@ const scanLog = (() => {
         if (tail.push([number, line]) > LOG_RULES.limits.tail_lines) tail.shift();
       }
     }
-    return tail.map(([number, line]) => new LogFinding(number, logText.excerpt(line)));
+    return tail.map(([number, line]) => new LogEvent(number, logText.excerpt(line)));
   }
 
   /** @param {LogReader} reader */
@@ -78,7 +78,7 @@ const scanLog = (() => {
     reader.endTraceback();
     reader.found.tail = tailOf(lastPieces);
     readTheEnd(reader);
-    reader.found.weigh(reader.errors, reader.progress);
+    reader.found.chooseCause(reader.errors, reader.progress);
     return reader.found;
   };
 })();

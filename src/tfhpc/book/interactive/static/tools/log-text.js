@@ -110,10 +110,10 @@ const logText = (() => {
     for (const rival of trail ? LOG_RULES.entries : []) {
       if (outranks(rival, entry) && rival.trails.some((one) => regex(one).test(trail))) entry = rival;
     }
-    const finding = new LogFinding(number, excerpt(line, start));
-    finding[entry?.kind === "hint" ? "hint" : "entry"] = entry;
-    finding.trail = trail;
-    return finding;
+    const event = new LogEvent(number, excerpt(line, start));
+    event[entry?.kind === "hint" ? "hint" : "entry"] = entry;
+    event.trail = trail;
+    return event;
   }
 
   return {

@@ -8,7 +8,9 @@ MOST_FAILURES = LIMITS["failures"]
 
 
 @dataclass(eq=False)
-class Finding:
+class Event:
+    """One thing that a log shows, such as an error, with the entry that recognises it."""
+
     number: int  # 0 for what Slurm says, which is not in the log
     text: str
     entry: Entry | None = None
@@ -52,24 +54,26 @@ class Finding:
         lasting = self.trail or (self.entry and self.entry.lasting)
         return self.number < progress and not lasting
 
-    def explains(self, other: "Finding") -> bool:
+    def explains(self, other: "Event") -> bool:
         return self.entry is not None and other.name in self.entry.explains
 
 
 @dataclass
-class Findings:
-    failures: list[Finding] = field(default_factory=list)
+class Diagnosis:
+    """The events of one log, sorted by what they mean for the job."""
+
+    failures: list[Event] = field(default_factory=list)
     # A sign that something failed, such as an exit code. It counts only if nothing says more.
-    symptom: Finding | None = None
-    notes: list[Finding] = field(default_factory=list)  # warnings and harmless lines
+    symptom: Event | None = None
+    notes: list[Event] = field(default_factory=list)  # warnings and harmless lines
     empty: bool = True
-    outlived: list[Finding] = field(default_factory=list)  # errors that did not stop the job
-    success: Finding | None = None
-    doubts: list[Finding] = field(default_factory=list)  # among the last lines
-    tail: list[Finding] = field(default_factory=list)
+    outlived: list[Event] = field(default_factory=list)  # errors that did not stop the job
+    success: Event | None = None
+    doubts: list[Event] = field(default_factory=list)  # among the last lines
+    tail: list[Event] = field(default_factory=list)
 
     @property
-    def first(self) -> Finding | None:
+    def first(self) -> Event | None:
         return self.failures[0] if self.failures else self.symptom
 
     @property
@@ -78,40 +82,56 @@ class Findings:
             return "failed"
         return "succeeded" if self.success and not self.doubts else "undecided"
 
-    def weigh(self, errors: list[Finding], progress: int) -> None:
+    def choose_cause(self, errors: list[Event], progress: int) -> None:
         """Put the cause first. `progress` is the last line on which training was under way."""
+        errors = self._without_outlived(errors, progress)
+        if not errors:
+            return
+        failures = [one for one in errors if is_failure(one)]
+        symptoms = [one for one in errors if not is_failure(one)]
+        symptoms.sort(key=lambda one: one.kind == "echo")  # an exit code says least
+
+        cause = _deepest_cause((failures or symptoms)[0], [*failures, *symptoms, *self.notes])
+        self.notes = [one for one in self.notes if one is not cause]
+        if failures or cause not in symptoms:
+            later = [one for one in failures if one is not cause and not _follows(one, cause)]
+            self.failures = [cause, *later][:MOST_FAILURES]
+        if cause in symptoms:
+            self.symptom = cause
+        elif symptoms:
+            self.symptom = symptoms[0]
+
+    def _without_outlived(self, errors: list[Event], progress: int) -> list[Event]:
+        """Move the errors that did not stop the job to `outlived`, and return the others."""
         outlived = [one for one in errors if one.is_outlived(progress)]
         if not self.success and all(one in outlived or one.kind == "echo" for one in errors):
             # With nothing else to go on, the progress may only have been written out late.
             outlived = [one for one in outlived if one.is_often_outlived]
         errors = [one for one in errors if one not in outlived]
-        self.outlived += outlived
-        passed = [one for one in errors if any(_passes(one, later) for later in errors)]
-        errors = [one for one in errors if one not in passed]
-        self.outlived = sorted(self.outlived + passed, key=lambda one: one.number)
-        strong = [one for one in errors if is_failure(one)]
-        weak = sorted((one for one in errors if one not in strong), key=lambda e: e.kind == "echo")
-        if not errors:
-            return
-        cause = (strong or weak)[0]
-        others = [one for one in (*strong, *weak, *self.notes) if one is not cause]
-        # A line of set-up cannot be the cause of what came before it.
-        others = [one for one in others if not (one.is_set_up and one.number > cause.number)]
-        while deeper := next((one for one in others if one.explains(cause)), None):
-            others.remove(cause := deeper)
-        self.notes = [one for one in self.notes if one is not cause]
-        if strong or cause not in weak:
-            later = [one for one in strong if one is not cause and not _follows(one, cause)]
-            self.failures = [cause, *later][:MOST_FAILURES]
-        self.symptom = cause if cause in weak else next(iter(weak), None)
+        unrelated = [one for one in errors if any(_is_unrelated(one, later) for later in errors)]
+        self.outlived = sorted([*self.outlived, *outlived, *unrelated], key=lambda one: one.number)
+        return [one for one in errors if one not in unrelated]
 
 
-def is_failure(finding: Finding) -> bool:
+def _deepest_cause(first: Event, events: list[Event]) -> Event:
+    """Follow the events that explain one another, from the first error to what lies behind it."""
+    # A line of set-up cannot be the cause of what came before it.
+    others = [one for one in events if not (one.is_set_up and one.number > first.number)]
+    cause = first
+    while True:
+        others = [one for one in others if one is not cause]
+        deeper = next((one for one in others if one.explains(cause)), None)
+        if not deeper:
+            return cause
+        cause = deeper
+
+
+def is_failure(event: Event) -> bool:
     """Whether it says what went wrong, and not only that something did."""
-    return finding.kind in ("failure", "general") or (not finding.entry and bool(finding.trail))
+    return event.kind in ("failure", "general") or (not event.entry and bool(event.trail))
 
 
-def _follows(one: Finding, cause: Finding) -> bool:
+def _follows(one: Event, cause: Event) -> bool:
     """Whether it is a consequence of the cause, or the rest of its message."""
     if cause.entry and cause.entry.set_up and one.entry and one.entry.after_set_up:
         return True
@@ -120,7 +140,7 @@ def _follows(one: Finding, cause: Finding) -> bool:
     )
 
 
-def _passes(complaint: Finding, later: Finding) -> bool:
+def _is_unrelated(complaint: Event, later: Event) -> bool:
     """A script carries on after a line of set-up fails, and may then fail for another reason."""
     if not complaint.is_set_up:
         return False

@@ -1,5 +1,5 @@
-// What a log holds, and which of it is the cause. Follows explain/findings.py, which says why.
-class LogFinding {
+// What a log holds, and which of it is the cause. Follows explain/diagnosis.py, which says why.
+class LogEvent {
   /** @type {LogEntry | null} */ entry = null;
   /** @type {LogEntry | null} */ hint = null;
   /** @type {string[]} */ before = [];
@@ -54,23 +54,23 @@ class LogFinding {
     return this.number < progress && !this.trail && !this.entry?.lasting;
   }
 
-  /** @param {LogFinding} other */
+  /** @param {LogEvent} other */
   isSameAs(other) {
     return this.entry === other.entry && (this.entry !== null || this.text === other.text);
   }
 
-  /** @param {LogFinding} other */
+  /** @param {LogEvent} other */
   explains(other) {
     return Boolean(this.entry?.explains.includes(other.name));
   }
 
-  /** @param {LogFinding} cause */
+  /** @param {LogEvent} cause */
   follows(cause) {
     if (cause.entry?.set_up && this.entry?.after_set_up) return true;
     return cause.explains(this) || (!cause.trail && !this.trail && this.number <= cause.number + 3);
   }
 
-  /** @param {LogFinding} later */
+  /** @param {LogEvent} later */
   givesWayTo(later) {
     if (!this.isSetUp || later.number <= this.number) return false;
     if (later.is("echo") || this.explains(later)) return false;
@@ -78,7 +78,7 @@ class LogFinding {
     return this.is("general") && Boolean(later.trail);
   }
 
-  /** @param {LogFinding} earlier @param {boolean} wasHandled */
+  /** @param {LogEvent} earlier @param {boolean} wasHandled */
   supersedes(earlier, wasHandled) {
     if (earlier.is("failure")) return this.explains(earlier);
     if (this.is("symptom", "echo")) return false;
@@ -86,14 +86,14 @@ class LogFinding {
   }
 }
 
-class LogFindings {
-  /** @type {LogFinding[]} */ failures = [];
-  /** @type {LogFinding[]} */ notes = [];
-  /** @type {LogFinding[]} */ outlived = [];
-  /** @type {LogFinding[]} */ doubts = [];
-  /** @type {LogFinding[]} */ tail = [];
-  /** @type {LogFinding | undefined} */ symptom;
-  /** @type {LogFinding | undefined} */ success;
+class LogDiagnosis {
+  /** @type {LogEvent[]} */ failures = [];
+  /** @type {LogEvent[]} */ notes = [];
+  /** @type {LogEvent[]} */ outlived = [];
+  /** @type {LogEvent[]} */ doubts = [];
+  /** @type {LogEvent[]} */ tail = [];
+  /** @type {LogEvent | undefined} */ symptom;
+  /** @type {LogEvent | undefined} */ success;
   empty = true;
 
   get first() {
@@ -105,8 +105,8 @@ class LogFindings {
     return this.success && !this.doubts.length ? "succeeded" : "undecided";
   }
 
-  /** Put the cause first. @param {LogFinding[]} all @param {number} progress */
-  weigh(all, progress) {
+  /** Put the cause first. @param {LogEvent[]} all @param {number} progress */
+  chooseCause(all, progress) {
     let outlived = all.filter((one) => one.isOutlived(progress));
     if (!this.success && all.every((one) => outlived.includes(one) || one.is("echo"))) {
       outlived = outlived.filter((one) => one.is("general", "unknown") || one.isSetUp);
