@@ -8,71 +8,16 @@ import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+from tfhpc import templates
 from tfhpc.cluster.host import slurm_version
 from tfhpc.errors import UserError
 from tfhpc.scheduler import constraints
 from tfhpc.sites import Site
+from tfhpc.sites.resources import placement
 
-_SLURM_CONF = """\
-ClusterName=practice
-SlurmctldHost={host}({address})
-SlurmctldPort={port}
-SlurmUser={user}
-SlurmdUser={user}
-AuthType=auth/munge
-CredType=cred/munge
-# A requeued job waits for cred_expire seconds.
-AuthInfo=socket={folder}/munge.sock,cred_expire=5
-CommunicationParameters=NoInAddrAny,NoCtldInAddrAny{offline}
-StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool/%n
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd-%n.pid
-SlurmctldLogFile={folder}/slurmctld.log
-SlurmdLogFile={folder}/slurmd-%n.log
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-TaskProlog={folder}/task-prolog
-JobCompType=jobcomp/filetxt
-JobCompLoc={folder}/finished-jobs.txt
-MpiDefault=none
-MailProg=/bin/true
-SelectType=select/cons_tres
-SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
-ReturnToService=2
-KillWait=5
-MinJobAge=86400
-EnforcePartLimits=ALL
-"""
-_SLURMDBD_CONF = """\
-DbdHost=localhost
-DbdAddr={address}
-DbdPort={database_port}
-SlurmUser={user}
-AuthType=auth/munge
-AuthInfo=socket={folder}/munge.sock
-CommunicationParameters=NoInAddrAny,NoCtldInAddrAny{offline}
-PidFile={folder}/slurmdbd.pid
-LogFile={folder}/slurmdbd.log
-StorageType=accounting_storage/mysql
-# "localhost" means the socket that MYSQL_UNIX_PORT names.
-StorageHost=localhost
-"""
-_ACCOUNTING = """\
-AccountingStorageType=accounting_storage/slurmdbd
-AccountingStorageHost={address}
-AccountingStoragePort={database_port}
-AccountingStoragePass={folder}/munge.sock
-# Every second, not every 30, so that a short job has a MaxRSS.
-JobAcctGatherFrequency=task=1
-"""
-_COUNT_MEMORY = [
-    "SelectTypeParameters=CR_Core_Memory",
-    "JobAcctGatherType=jobacct_gather/linux",
-    "JobAcctGatherParams=OverMemoryKill",
-]
+_TEMPLATES = Path(__file__).parent
 
 
 def node_names(site: Site) -> list[str]:
@@ -86,52 +31,36 @@ def node_names(site: Site) -> list[str]:
 def write(
     folder: Path, site: Site, address: str, settings: Sequence[str] = (), accounting: bool = False
 ) -> None:
-    jobs = site.jobs()
-    for name in (name for job in jobs for name in (job.partition, job.gpu_type)):
-        if not re.fullmatch(r"[\w.,-]*", name):
-            raise UserError(f"Slurm cannot have a partition or GPU type called {name!r}.")
-    host = socket.gethostname().partition(".")[0]
-    nodes = node_names(site)
-    port, database_port, *node_ports = _free_ports(address, 2 + len(nodes))
-    user = pwd.getpwuid(os.getuid()).pw_name
-    values = {"host": host, "address": address, "port": port, "user": user, "folder": folder}
-    values |= {
+    """Fill an empty folder with all that the daemons read. `settings` are more for slurm.conf."""
+    for job in site.jobs():
+        for name in (job.partition, job.gpu_type):
+            if not re.fullmatch(r"[\w.,-]*", name):
+                raise UserError(f"Slurm cannot have a partition or GPU type called {name!r}.")
+    names = node_names(site)
+    port, database_port, *node_ports = _free_ports(address, 2 + len(names))
+    network = {
+        "folder": folder,
+        "user": pwd.getpwuid(os.getuid()).pw_name,
+        "host": socket.gethostname().partition(".")[0],
+        "address": address,
+        "port": port,
         "database_port": database_port,
-        "offline": "" if _resolves(address) else ",EnableIPv6",
+        "is_offline": not _resolves(address),
     }
-    lines = [_SLURM_CONF.format(**values)]
+    slurm_conf = templates.render(
+        _TEMPLATES / "slurm.conf.jinja",
+        accounting=accounting,
+        further_lines=[*_partitions(site), *settings],
+        **network,
+        **_resources(folder, site, dict(zip(names, node_ports, strict=True))),
+    )
+    (folder / "slurm.conf").write_text(slurm_conf)
     if accounting:
-        lines.append(_ACCOUNTING.format(**values))
-        (folder / "slurmdbd.conf").touch(mode=0o600)  # slurmdbd accepts no other mode
-        (folder / "slurmdbd.conf").write_text(_SLURMDBD_CONF.format(**values))
-
-    cpus = max(job.max_cpus or max(16, job.min_cpus, job.cpus_per_gpu * _gpus(job)) for job in jobs)
-    # With 1 MB a node, Slurm refuses any --mem, as sites that give out whole nodes do.
-    counts_memory = any(job.allows_mem or "--mem-per-" in str(job.sbatch) for job in jobs)
-    memory = max(job.max_memory_gb or 128 for job in jobs) * 1024 if counts_memory else 1
-    if counts_memory:
-        lines += [*_COUNT_MEMORY, f"DefMemPerCPU={min(4096, memory // cpus)}"]
-    else:
-        lines.append("SelectTypeParameters=CR_Core")
-    if not site.allows_arrays:
-        lines.append("MaxArraySize=0")
-    extra = sorted({name for job in jobs for name in _names(job.extra_gres)})
-    gpus = _write_gpus(folder, [job for job in jobs[1:] if job.gpu_request != "none"])
-    if types := ["gpu"] * bool(gpus) + extra:
-        lines.append(f"GresTypes={','.join(types)}")
-    asked = (option.partition("=") for job in jobs for option in job.sbatch)
-    if licences := {n for name, _, value in asked if name == "--licenses" for n in _names(value)}:
-        lines.append(f"Licenses={','.join(f'{name}:1000' for name in sorted(licences))}")
-    plenty = [f"{name}:100000" for name in extra]
-    on_cpu_nodes = _hardware(plenty, jobs[:1])
-    on_gpu_nodes = _hardware(gpus + plenty, jobs[1:])
-    for node, node_port in zip(nodes, node_ports, strict=True):
-        (folder / "spool" / node).mkdir(parents=True)
-        lines.append(
-            f"NodeName={node} NodeHostname={host} NodeAddr={address} Port={node_port} "
-            f"CPUs={cpus} RealMemory={memory} {on_cpu_nodes if node == 'cpu01' else on_gpu_nodes}"
-        )
-    (folder / "slurm.conf").write_text("\n".join([*lines, *_partitions(site), *settings, ""]))
+        database_conf = folder / "slurmdbd.conf"
+        database_conf.touch(mode=0o600)  # slurmdbd accepts no other mode
+        database_conf.write_text(templates.render(_TEMPLATES / "slurmdbd.conf.jinja", **network))
+    for name in names:
+        (folder / "spool" / name).mkdir(parents=True)
     (folder / "state").mkdir()
     (folder / "plugstack.conf").touch()
     (folder / "finished-jobs.txt").touch()
@@ -140,6 +69,36 @@ def write(
     # systemd. Before Slurm 24.05 it cannot be disabled, but v1's does nothing until it is used.
     plugin = "disabled" if slurm_version() >= (24, 5) else "cgroup/v1"
     (folder / "cgroup.conf").write_text(f"CgroupPlugin={plugin}\n")
+
+
+def _resources(folder: Path, site: Site, ports: dict[str, int]) -> dict[str, Any]:
+    """Return the nodes and what they hold, which is enough for the largest job of the profile."""
+    jobs = site.jobs()
+    cpu_job, *gpu_jobs = jobs
+    gpus = _write_gpus(folder, [job for job in gpu_jobs if job.gpu_request != "none"])
+    other_gres = sorted({name for job in jobs for name in _names(job.extra_gres)})
+    plenty = [f"{name}:100000" for name in other_gres]
+    nodes = []
+    for name, port in ports.items():
+        if name == "cpu01":
+            hardware = _hardware(plenty, [cpu_job])
+        else:
+            hardware = _hardware(gpus + plenty, gpu_jobs)
+        nodes.append({"name": name, "port": port, "hardware": hardware})
+
+    licences = {name for job in jobs for name in _names(dict(placement(job)).get("licenses", ""))}
+    counts_memory = any(job.allows_mem or "--mem-per-" in str(job.sbatch) for job in jobs)
+    gigabytes = max(job.max_memory_gb or 128 for job in jobs)
+    return {
+        "nodes": nodes,
+        "cpus": max(_cpus(job) for job in jobs),
+        "counts_memory": counts_memory,
+        # With 1 MB a node, Slurm refuses any --mem, as sites that give out whole nodes do.
+        "megabytes": gigabytes * 1024 if counts_memory else 1,
+        "allows_arrays": site.allows_arrays,
+        "gres_types": ["gpu", *other_gres] if gpus else other_gres,
+        "licences": [f"{name}:1000" for name in sorted(licences)],
+    }
 
 
 def _resolves(address: str) -> bool:
@@ -154,6 +113,10 @@ def _free_ports(address: str, count: int) -> list[int]:
     with ExitStack() as stack:
         servers = [stack.enter_context(socket.create_server((address, 0))) for _ in range(count)]
         return [server.getsockname()[1] for server in servers]
+
+
+def _cpus(job: Site) -> int:
+    return job.max_cpus or max(16, job.min_cpus, job.cpus_per_gpu * _gpus(job))
 
 
 def _gpus(job: Site) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfhpc import hardware
 from tfhpc.doctor import cards, environment, gpu, training
-from tfhpc.doctor.finding import Finding
+from tfhpc.doctor.observation import Observation
 
 # People paste the report into tickets, so it holds these variables and no others.
 _VARIABLES = (
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="a report to send to support")
 
 
-def examine(require_gpu: bool) -> Iterator[Finding]:
+def examine(require_gpu: bool) -> Iterator[Observation]:
     yield environment.interpreter()
     yield environment.kernel()
     present = environment.installed(sys.path)
@@ -47,13 +47,15 @@ def examine(require_gpu: bool) -> Iterator[Finding]:
 
 
 def run(args: argparse.Namespace) -> int:
-    findings = []
-    for finding in examine(args.require_gpu):
-        findings.append(finding)
+    observations = []
+    for observation in examine(args.require_gpu):
+        observations.append(observation)
         if not args.json:
-            print(finding, flush=True)
-    failed = [finding.check for finding in findings if finding.status == "FAILED"]
-    gpus = [finding.check for finding in findings if finding.check.startswith("GPU:")]
+            print(observation, flush=True)
+    failed = [observation.check for observation in observations if observation.status == "FAILED"]
+    gpus = [
+        observation.check for observation in observations if observation.check.startswith("GPU:")
+    ]
     summary = f"fit to train on {', '.join(gpus) or 'the CPU'}"
     if failed:
         summary = f"not ready. See the fix for: {', '.join(failed)}"
@@ -63,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
         report = {"format": 1, "ok": not failed, "summary": summary}
         report["machine"] = {"system": platform.platform(), "cpu": hardware.cpu_name()}
         report["variables"] = {name: os.environ.get(name) for name in _VARIABLES}
-        report["checks"] = [asdict(finding) for finding in findings]
+        report["checks"] = [asdict(observation) for observation in observations]
         print(json.dumps(report, indent=2))
     else:
         print(f"Summary: {summary}.")

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from tfhpc import hardware
-from tfhpc.doctor.finding import Finding
 from tfhpc.doctor.gpu import UNUSABLE
+from tfhpc.doctor.observation import Observation
 
 # Compute capabilities, NVIDIA's numbers for the generations of card.
 OLDEST, NEWEST = 6.0, 9.0  # of those that TensorFlow's wheel is built for
@@ -16,7 +16,7 @@ _ANOTHER = "ask for another type of GPU. To see them: sinfo --format='%P %G %f'"
 _RESTORE = "at the top of the clone, run: python -m pip install -r requirements/cuda.txt"
 
 
-def misfit(cudnn: str | None) -> Finding | None:
+def misfit(cudnn: str | None) -> Observation | None:
     """A warning about the first card that is too old or too new. `cudnn` is the wheel's version."""
     release = tuple(map(int, re.findall(r"\d+", cudnn or "")))
     for name, capability in _numbers("compute_cap", r"\d\d?\.\d"):
@@ -36,14 +36,18 @@ def misfit(cudnn: str | None) -> Finding | None:
     return None
 
 
-def blame(findings: list[Finding], card: Finding | None) -> list[Finding]:
-    """Add the card's finding. Where a GPU has failed, its fix replaces the guesses at the cause."""
+def blame(observations: list[Observation], card: Observation | None) -> list[Observation]:
+    """Add what is wrong with the card. Where a GPU has failed, that replaces other guesses."""
     if card is None:
-        return findings
-    tried = [f for f in findings if f.check.startswith("GPU:") or UNUSABLE in f.detail]
-    failed = [f for f in tried if f.status == "FAILED"]
-    findings = [replace(f, fix="see card, below") if f in failed else f for f in findings]
-    return [*findings, replace(card, status="FAILED") if failed else card]
+        return observations
+    blamed = []
+    for observation in observations:
+        is_about_a_gpu = observation.check.startswith("GPU:") or UNUSABLE in observation.detail
+        if is_about_a_gpu and observation.status == "FAILED":
+            observation = replace(observation, fix="see card, below")
+            card = replace(card, status="FAILED")
+        blamed.append(observation)
+    return [*blamed, card]
 
 
 def _numbers(field: str, pattern: str) -> list[tuple[str, float]]:
@@ -51,5 +55,5 @@ def _numbers(field: str, pattern: str) -> list[tuple[str, float]]:
     return [(row[1], float(row[2])) for row in rows if row]
 
 
-def _warning(detail: str, fix: str) -> Finding:
-    return Finding("card", "warning", detail, fix)
+def _warning(detail: str, fix: str) -> Observation:
+    return Observation("card", "warning", detail, fix)

@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from tfhpc import hardware
-from tfhpc.doctor.finding import Finding
+from tfhpc.doctor.observation import Observation
 from tfhpc.doctor.probe import PREFIX
 
 PATIENCE_SECONDS = 240  # within gpu_check's time limit, so that a hang still gets a report
@@ -27,8 +27,8 @@ _FIXES = {
 _OTHERWISE = "send the output of `tfhpc doctor --json` to your instructor or the cluster's support"
 
 
-def try_training() -> tuple[list[str] | None, list[Finding]]:
-    """The GPUs that TensorFlow lists (None if it did not start), and a finding for each device."""
+def try_training() -> tuple[list[str] | None, list[Observation]]:
+    """Return TensorFlow's GPUs (None if it did not start), and how each device trained."""
     hidden = {"CUDA_VISIBLE_DEVICES": ""} if hardware.pretend_gpus() else {}
     command = [sys.executable, "-m", "tfhpc.doctor.probe"]
     pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -46,24 +46,28 @@ def try_training() -> tuple[list[str] | None, list[Finding]]:
     return judge(messages, ": ".join([ending, *clues]))
 
 
-def judge(messages: list[dict[str, Any]], ending: str) -> tuple[list[str] | None, list[Finding]]:
+def judge(
+    messages: list[dict[str, Any]], ending: str
+) -> tuple[list[str] | None, list[Observation]]:
     """`ending` explains a try that began and never reported back."""
     if not messages:
         fix = "put right any failure above; else make the environment again from environment.yml"
-        return None, [Finding("tensorflow", "FAILED", ending, fix)]
+        return None, [Observation("tensorflow", "FAILED", ending, fix)]
     tries = {(message["device"], message["xla"]): message for message in messages[1:]}
     reference = tries.get(("CPU:0", False), {}).get("losses")
-    findings = {}
+    observations = {}
     for (device, xla), outcome in reversed(tries.items()):  # a device's first failure wins
         if problem := _problem(outcome, reference, ending):
             fix = next((f for sign, f in _FIXES.items() if re.search(sign, problem)), _OTHERWISE)
             detail = f"a convolution step failed {'with' if xla else 'without'} XLA: {problem}"
-            findings[device] = Finding(device, "FAILED", detail[:600], fix)
-        elif device not in findings:
-            findings[device] = Finding(device, "ok", "trained a convolution, with and without XLA")
+            observations[device] = Observation(device, "FAILED", detail[:600], fix)
+        elif device not in observations:
+            observations[device] = Observation(
+                device, "ok", "trained a convolution, with and without XLA"
+            )
     if not tries:
-        findings["tensorflow"] = Finding("tensorflow", "FAILED", ending, _OTHERWISE)
-    return messages[0]["gpus"], list(reversed(findings.values()))
+        observations["tensorflow"] = Observation("tensorflow", "FAILED", ending, _OTHERWISE)
+    return messages[0]["gpus"], list(reversed(observations.values()))
 
 
 def _problem(outcome: dict[str, Any], reference: list[float] | None, ending: str) -> str | None:

@@ -125,7 +125,7 @@ def _partitions() -> list[Partition]:
 
 
 def _associations(user: str, cluster: str) -> list[Association]:
-    default = _rows("user", user, "format=DefaultAccount")[:1]
+    defaults = [row[0] for row in _rows("user", user, "format=DefaultAccount")]
     columns = "format=Account,Partition,QOS,DefaultQOS,MaxWall"
     found = [
         Association(account, partition, tuple(qos.split(",")), default_qos, _minutes(wall))
@@ -133,7 +133,7 @@ def _associations(user: str, cluster: str) -> list[Association]:
             "associations", f"user={user}", f"cluster={cluster}", columns
         )
     ]
-    return sorted(found, key=lambda association: [[association.account]] != default)
+    return sorted(found, key=lambda association: association.account not in defaults[:1])
 
 
 def _qos() -> dict[str, Limits]:

@@ -101,13 +101,3 @@ def gpu_options(given: Request, job: Site, other_gres: Sequence[str] = ()) -> li
     if gres:
         options.append(("gres", ",".join(dict.fromkeys(gres))))
     return options
-
-
-# Going, once workshop/ has moved to request_at.
-from tfhpc.scheduler import minutes_of  # noqa
-
-
-def granted(asked, job):  # type: ignore
-    given = adjusted(read_request("".join(f"#SBATCH --{k}={v}\n" for k, v in asked.items())), job)
-    values = {"gres": f"gpu:{given.gpus_per_node}", "cpus-per-task": str(given.cpus_per_task or 1)}
-    return values | {"mem": size_text(given.megabytes), "time": clock(given.minutes)}

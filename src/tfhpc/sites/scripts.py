@@ -119,14 +119,6 @@ def _joined(before: str, lines: list[str], after: str) -> str:
     return before + "".join(f"{line}\n" for line in lines) + after
 
 
-# Going, once workshop/ and workbook/ have moved to tfhpc.scheduler.
-def directives(script_text: str) -> dict[str, str]:
-    return {one.name: one.value for one in scheduler.read_directives(script_text).options}
-
-
-def gpus_asked(script_text: str) -> int:
-    return scheduler.read_request(script_text).gpus_per_node
-
-
+# Going, once workbook/ has moved to tfhpc.scheduler.
 def without_reservation(script_text: str) -> str:
     return scheduler.without_option(script_text, "reservation")

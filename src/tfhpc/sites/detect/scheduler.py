@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple
 
 from tfhpc.scheduler.survey import Association, Limits, Machine, Partition, Survey
 from tfhpc.sites.detect.draft import Entry
@@ -20,24 +19,20 @@ def entries(found: Survey, groups: list[str], account: str) -> Iterator[Entry]:
         yield Entry("", "account", account, "from --account")
     if found.settings.get("MaxArraySize") == "0":
         yield Entry("", "allows_arrays", False, "scontrol: MaxArraySize is 0")
-    usable = [
-        p for p in _open_to(found, groups) if _payers(found, p, account) or not _payable(found)
-    ]
-    usable = usable or _open_to(found, groups)
+    open_to_user = _open_to(found, groups)
+    usable = [p for p in open_to_user if _payers(found, p, account)] or open_to_user
     with_gpus = [p for p in usable if p.has_gpus]
-    unlisted = (
-        [] if any(p.has_gpus for p in found.partitions) else [*filter(_hints_at_gpus, usable)]
-    )
+    unlisted = []  # partitions that may have GPUs of which Slurm is not told
+    if not any(p.has_gpus for p in found.partitions):
+        unlisted = [p for p in usable if _hints_at_gpus(p)]
     without = [p for p in usable if p not in with_gpus + unlisted]
     for kind, choices in (("cpu", without or usable), ("gpu", with_gpus or unlisted)):
         if not choices:
             continue
         partition, *others = sorted(choices, key=lambda p: rank(p, kind))
-        why = (
-            f"there are also {_listed([p.name for p in others])}"
-            if others
-            else "the only one that fits"
-        )
+        why = "the only one that fits"
+        if others:
+            why = f"there are also {_listed([p.name for p in others])}"
         yield Entry(kind, "partition", partition.name, why, bool(others))
         payer = next(iter(_payers(found, partition, account)), None)
         if payer:
@@ -60,24 +55,25 @@ def _payable(found: Survey) -> bool:
 
 def _payers(found: Survey, partition: Partition, account: str) -> list[tuple[Association, str]]:
     """Each association and QOS that the partition takes from this user, the defaults first."""
-    return [
-        (association, qos)
-        for association in found.associations * _payable(found)
-        if association.partition in ("", partition.name)
-        and account in ("", association.account)
-        and partition.admits("Accounts", association.account)
-        for qos in sorted(
-            association.qos, key=lambda q: (q != _usual(association), bool(_SPECIAL.search(q)))
-        )
-        if partition.admits("Qos", qos)
-    ]
+    if not _payable(found):
+        return []
+    payers = []
+    for association in found.associations:
+        is_for_partition = association.partition in ("", partition.name)
+        is_wanted = account in ("", association.account)
+        if is_for_partition and is_wanted and partition.admits("Accounts", association.account):
+            admitted = [qos for qos in association.qos if partition.admits("Qos", qos)]
+            usual = _usual(association)
+            admitted.sort(key=lambda qos: (qos != usual, bool(_SPECIAL.search(qos))))
+            payers += [(association, qos) for qos in admitted]
+    return payers
 
 
 def _usual(association: Association) -> str:
-    """The QOS that Slurm gives a job that names none."""
-    return (
-        association.default_qos or (association.qos if len(association.qos) == 1 else ["normal"])[0]
-    )
+    """Return the QOS that Slurm gives a job that names none."""
+    if association.default_qos:
+        return association.default_qos
+    return association.qos[0] if len(association.qos) == 1 else "normal"
 
 
 def _payment(
@@ -145,9 +141,16 @@ def _limits(found: Survey, partition: Partition, payer: tuple[Association, str] 
     """The tightest of the partition's, its QOS's, and the job's own QOS's and account's."""
     names = [partition.qos, payer[1] if payer else ""]
     every = [partition.limits, *(found.qos[name] for name in names if name in found.qos)]
-    every += [Limits(max_minutes=payer[0].max_minutes)] if payer else []
-    *most, min_cpus, min_gpus = zip(*map(astuple, every), strict=True)
-    return Limits(*(*(_least(*column) for column in most), max(min_cpus), max(min_gpus)))
+    if payer:
+        every.append(Limits(max_minutes=payer[0].max_minutes))
+    return Limits(
+        max_minutes=_least(*(limits.max_minutes for limits in every)),
+        max_nodes=_least(*(limits.max_nodes for limits in every)),
+        max_cpus=_least(*(limits.max_cpus for limits in every)),
+        max_gpus=_least(*(limits.max_gpus for limits in every)),
+        min_cpus=max(limits.min_cpus for limits in every),
+        min_gpus=max(limits.min_gpus for limits in every),
+    )
 
 
 def _sizes(kind: str, machines: list[Machine], limits: Limits) -> Iterator[Entry]:

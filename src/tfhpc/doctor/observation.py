@@ -8,7 +8,9 @@ Status = Literal["ok", "note", "warning", "FAILED"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Observation:
+    """What one check saw, and what to do if that is not right."""
+
     check: str
     status: Status
     detail: str
