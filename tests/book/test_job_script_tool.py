@@ -71,7 +71,15 @@ def test_every_script_is_pythons_and_passes_the_linter(page, amount):
         assert len(scripts) >= 2, name
         for choice, text in scripts.items():
             assert text == script(profile, choice, PROGRAM), (name, choice)
-            assert not [one for one in lint(text, profile) if one.level == "error"], text
+            errors = [one.rule for one in lint(text, profile) if one.level == "error"]
+            assert errors == (["untrusted-network"] if choice.nodes > 1 else []), text
+
+
+def test_a_second_node_needs_a_trusted_network(page):
+    enter(page, cluster="Any Slurm cluster", nodes="1")
+    assert not page.locator("#job-network").is_visible()
+    assert "TRUSTED" not in enter(page, nodes="2")
+    assert "export SLURMFIT_TRUSTED_NETWORK=1" in page.locator("#job-network").inner_text()
 
 
 @pytest.mark.slurm
