@@ -60,8 +60,10 @@ def _of_task(job: scheduler.Job) -> Case:
     logs = [path for path in (job.error_log, job.log) if path and Path(path).is_file()]
     if job.log and not logs:
         logs = _logs_named_after(job.id, Path(job.folder))
+    if job.never_began:  # any log is of another run
+        logs = []
     cases = []
-    for path in [] if job.never_began else logs:
+    for path in logs:
         with open(path, "rb") as log:
             cases.append(Case(scan(log, [ended]), path, job, job.script))
     cases = cases or [Case(scan(io.BytesIO(), [ended]), "", job, job.script)]

@@ -20,6 +20,7 @@ _CHORES = """
 """
 CHORES = frozenset(_CHORES.split())
 LAUNCHERS = r"srun|mpirun|mpiexec(\.\w+)?|ibrun|aprun|orterun|mpprun"
+THREAD_OPTIONS = r"(?:n|num_)?(?:threads|jobs|cores|cpus?|workers)|n_jobs|runThreadN|nproc"
 _PYTHON = r"i?python[\d.]*"
 _INTERPRETERS = rf"{_PYTHON}|Rscript|R|julia|matlab|perl|java|octave|papermill|jupyter(-\w+)?"
 _TORCH = r"torchrun|accelerate|deepspeed|horovodrun"

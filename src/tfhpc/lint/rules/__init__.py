@@ -9,9 +9,11 @@ from tfhpc.lint.rules import (
     launching,
     logs,
     network,
+    rendezvous,
     requests,
     signals,
     site,
+    steps,
     values,
 )
 
@@ -23,6 +25,8 @@ _SUBJECTS = (
     logs,
     gpus,
     launching,
+    steps,
+    rendezvous,
     network,
     environment,
     commands,

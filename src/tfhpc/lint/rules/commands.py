@@ -35,8 +35,11 @@ SET_BY_OPTION = {
 
 
 def _meant(name: str) -> str | None:
-    if name in MISTAKEN or sorted(name[:5].upper()) != sorted("SLURM"):
-        return MISTAKEN.get(name)
+    """Return the variable of Slurm's that a name is a slip for, if it is one."""
+    if name in MISTAKEN:
+        return MISTAKEN[name]
+    if sorted(name[:5].upper()) != sorted("SLURM"):  # in any order, so that SLRUM counts
+        return None
     if name.removeprefix("SLURM_") in _SET_BY_SLURM:
         return None
     near = difflib.get_close_matches(name[5:].upper().lstrip("_"), _SET_BY_SLURM, 1, 0.88)
@@ -44,9 +47,11 @@ def _meant(name: str) -> str | None:
 
 
 def variables(job: Job) -> Iterator[Fault]:
+    if not job.is_countable:
+        return
     guarded = {use.name for use in job.script.uses if use.guarded}
     strict = job.mentions(r"\bset -\w*u")
-    for use in job.script.uses if job.is_countable else []:
+    for use in job.script.uses:
         if use.name in guarded or job.script.assigned(use.name):
             continue
         line = job.source_line(use.line)

@@ -96,7 +96,9 @@ def wrong_python(job: Job) -> Iterator[Fault]:
         between = [c for c in job.script.commands if command.line < c.line < later[0].line]
         if not active.line < command.line < later[0].line or any(map(_activates, between)):
             continue
-        for name in names if action == "load" else []:
+        if action != "load":
+            continue
+        for name in names:
             is_python = re.fullmatch(_PYTHONS, _family(name))
             if is_python or re.fullmatch(_FRAMEWORKS, _family(name)):
                 message = f"{name} puts its own Python ahead of {chosen}. Load modules first."
@@ -143,9 +145,11 @@ def modules(job: Job) -> Iterator[Fault]:
             )
         if used or action in ("purge", "reset", "restore", "unload", "rm", "swap", "switch"):
             loaded = {}
-        for name in names if action == "load" and not command.conditional else []:
-            clashes = list(_clashes(name, command, loaded))
-            yield from ([clash for clash in clashes if clash.level == "error"] or clashes)[:1]
+        if action != "load" or command.conditional:
+            continue
+        for name in names:
+            if clashes := list(_clashes(name, command, loaded)):
+                yield next((clash for clash in clashes if clash.level == "error"), clashes[0])
             loaded[name] = command
 
 

@@ -83,12 +83,14 @@ def idle(job: Job) -> Iterator[Fault]:
 def processes(job: Job) -> Iterator[Fault]:
     """torchrun and its like start one process for each GPU."""
     gpus = job.gpus_per_node
-    for run in job.work if gpus and job.is_countable else []:
+    if not gpus or not job.is_countable:
+        return
+    for run in job.work:
         given = run.flag("nproc_per_node|nproc|num_gpus") if run.spawner else None
         if run.spawner == "accelerate" and job.nodes == 1:
             given = run.flag("num_processes")
         count = whole_number(given)
-        if not gpus or not count or count == gpus or (run.launcher and job.tasks != job.nodes):
+        if not count or count == gpus or (run.launcher and job.tasks != job.nodes):
             continue
         message = f"This starts {count} of its processes on a node that has {counted(gpus, 'GPU')}."
         pattern = r"((?:nproc(?:.per.node)?|num.gpus|num.processes)[= ]+)\S+"
@@ -102,8 +104,10 @@ def processes(job: Job) -> Iterator[Fault]:
 def chosen_by_hand(job: Job) -> Iterator[Fault]:
     gpus = job.gpus_per_node
     settings = job.script.assigned("CUDA_VISIBLE_DEVICES")
-    for setting in settings if gpus and job.is_countable else []:
-        if not gpus or not re.fullmatch(r"(-?\d{1,3}(,\d{1,3})*)?", setting.value):
+    if not gpus or not job.is_countable:
+        return
+    for setting in settings:
+        if not re.fullmatch(r"(-?\d{1,3}(,\d{1,3})*)?", setting.value):
             continue
         numbers = [int(number) for number in setting.value.split(",") if number not in ("", "-1")]
         alone = len(settings) == 1 and not setting.conditional
@@ -137,11 +141,13 @@ def containers(job: Job) -> Iterator[Fault]:
 
 def told_of_more(job: Job) -> Iterator[Fault]:
     gpus = job.gpus_per_node
-    for run in job.work if gpus and job.is_countable and not job.whole_nodes else []:
+    if not gpus or not job.is_countable or job.whole_nodes:
+        return
+    for run in job.work:
         numbered = re.search(r"\bcuda:(\d{1,3})\b", run.arguments)
         count = whole_number(run.flag("gpus|n_?gpus?|num_gpus|(?:trainer.)?devices|gpus_per_node"))
         wanted = int(numbered[1]) + 1 if numbered else count or 0
-        if gpus and wanted > gpus * (job.nodes or 1) and not run.spawner and not run.launcher:
+        if wanted > gpus * (job.nodes or 1) and not run.spawner and not run.launcher:
             message = f"The program is told to use more than the job's {counted(gpus, 'GPU')}."
             fix = f"#SBATCH --gres=gpu:{wanted}"
             if numbered:

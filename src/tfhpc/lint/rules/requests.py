@@ -50,7 +50,9 @@ def time_limit(job: Job) -> Iterator[Fault]:
 
 
 def repeated(job: Job) -> Iterator[Fault]:
-    for option in job.asked.options if job.is_countable else []:
+    if not job.is_countable:
+        return
+    for option in job.asked.options:
         last = job.asked.find(option.name)
         if last and last.value != option.value and option.name in options.WITH_VALUE:
             if option.name == "mail-type":  # the one option that adds up

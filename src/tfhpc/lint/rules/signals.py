@@ -67,9 +67,10 @@ def _forwarding(job: Job, trap: Command) -> Iterator[Fault]:
 
 
 def never_sent(job: Job) -> Iterator[Fault]:
-    for trap in _traps(job, "USR1") if job.asked.options and "--signal" not in job.text else []:
-        message = "Slurm sends no USR1 unless the job asks for it."
-        yield advice(trap.line, "signal", message, "#SBATCH --signal=B:USR1@120")
+    if job.asked.options and "--signal" not in job.text:
+        for trap in _traps(job, "USR1"):
+            message = "Slurm sends no USR1 unless the job asks for it."
+            yield advice(trap.line, "signal", message, "#SBATCH --signal=B:USR1@120")
     refusal = job.asked.find("no-requeue", "requeue")
     if refusal and refusal.name == "no-requeue" and job.mentions(r"\bscontrol +requeue"):
         message = "With --no-requeue, Slurm refuses the script's own scontrol requeue."
