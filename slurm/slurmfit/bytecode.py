@@ -41,6 +41,15 @@ def names(code: CodeType) -> set[str]:
     return found
 
 
+def globals_read(code: CodeType) -> set[str]:
+    """The global variables that the code reads, in its inner functions too."""
+    found = {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            found |= globals_read(constant)
+    return found
+
+
 def is_library(filename: str) -> bool:
     """Whether a file is part of Python, of an installed package or of slurmfit."""
     installed = {"site-packages", "dist-packages"} & set(Path(filename).parts)

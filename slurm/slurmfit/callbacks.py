@@ -12,94 +12,123 @@ import numpy as np
 from .messages import note
 
 CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, collections.deque)}
-WRITERS = {
+WRITERS = {  # Keras's callbacks that write files, and the attribute that says where.
     keras.callbacks.ModelCheckpoint: "filepath",
     keras.callbacks.CSVLogger: "filename",
     keras.callbacks.TensorBoard: "log_dir",
 }
-DISPLAYS = (keras.callbacks.ProgbarLogger, keras.callbacks.TensorBoard)  # nothing to remember
+DISPLAYS = (keras.callbacks.ProgbarLogger, keras.callbacks.TensorBoard)  # These learn nothing.
 
 
 class Memory:
-    """Make it after `on_train_begin`. It keeps the attributes that have changed since then."""
+    """The attributes that callbacks have changed since `on_train_begin`. Make it after that."""
 
     def __init__(self, callbacks: list[Any]) -> None:
-        self.callbacks = [c for c in callbacks if not isinstance(c, DISPLAYS)]
-        self.before = [{k: _digest(v) for k, v in vars(c).items()} for c in self.callbacks]
+        self.callbacks = [callback for callback in callbacks if not isinstance(callback, DISPLAYS)]
+        self.at_start = [_digests(callback) for callback in self.callbacks]
 
     def read(self, arrays: list[np.ndarray]) -> list[tuple[str, dict[str, Any]]]:
-        """Each callback's name and attributes as JSON, whose arrays are added to `arrays`."""
+        """Return each callback's class and attributes, as JSON. Arrays are added to `arrays`."""
         found = []
-        for callback, before in zip(self.callbacks, self.before, strict=True):
-            name, kept = type(callback).__name__, {}
-            for key, value in vars(callback).items():
-                if before.get(key) != _digest(value):
-                    try:
-                        kept[key] = _encode(value, arrays)
-                    except TypeError:
-                        if not type(callback).__module__.startswith("keras."):
-                            note(f"{name}.{key} is not plain data, so a resumed run lacks it.")
+        for callback, at_start in zip(self.callbacks, self.at_start, strict=True):
+            kind = type(callback)
+            attributes = {}
+            for name, digest in _digests(callback).items():
+                if digest == at_start.get(name):
+                    continue
+                try:
+                    attributes[name] = _encode(vars(callback)[name], arrays)
+                except TypeError:
+                    if not kind.__module__.startswith("keras."):
+                        where = f"{kind.__name__}.{name}"
+                        note(f"{where} is not plain data, so a resumed run lacks it.")
             if isinstance(callback, keras.callbacks.CSVLogger):
-                kept["text"] = Path(callback.filename).read_bytes().decode()
-            found.append((name, kept))
+                attributes["text"] = Path(callback.filename).read_bytes().decode()
+            found.append((kind.__name__, attributes))
         return found
 
     def assign(self, stored: list[Any], arrays: list[np.ndarray]) -> None:
-        """Callbacks are matched by class, so one may be added or dropped between two jobs."""
-        waiting = list(stored)
+        """Put back what `read` returned. Matching by class lets a logger be added or dropped."""
+        by_class = collections.defaultdict(list)
+        for kind, attributes in stored:
+            by_class[kind].append(attributes)
+
         for callback in self.callbacks:
-            entry = next((e for e in waiting if e[0] == type(callback).__name__), None)
-            if entry:
-                waiting.remove(entry)
-                vars(callback).update({k: _decode(v, arrays) for k, v in entry[1].items()})
-            if entry and isinstance(callback, keras.callbacks.CSVLogger):
-                callback.csv_file.seek(0)  # as it was: no epoch is lost, and none is there twice
-                callback.csv_file.truncate()
-                callback.append_header = not callback.csv_file.write(vars(callback).pop("text"))
-                callback.csv_file.flush()
+            waiting = by_class[type(callback).__name__]
+            if not waiting:
+                continue
+            attributes = {name: _decode(value, arrays) for name, value in waiting.pop(0).items()}
+            if isinstance(callback, keras.callbacks.CSVLogger):
+                _rewrite_log(callback, attributes.pop("text"))
+                attributes.pop("append_header", None)
+            vars(callback).update(attributes)
 
 
 def divert(callbacks: list[Any], folder: Path) -> None:
-    """Every worker must run every callback, but only the chief's files are wanted."""
+    """Send the callbacks' files to `folder`. Every worker runs them, but one set is enough."""
     for callback in callbacks:
         for kind, attribute in WRITERS.items():
             if isinstance(callback, kind):
-                setattr(callback, attribute, str(folder / Path(getattr(callback, attribute)).name))
+                name = Path(getattr(callback, attribute)).name
+                setattr(callback, attribute, str(folder / name))
+
+
+def _rewrite_log(logger: keras.callbacks.CSVLogger, text: str) -> None:
+    """Make the log what it was at the checkpoint, so that no epoch is lost or there twice."""
+    logger.csv_file.seek(0)
+    logger.csv_file.truncate()
+    logger.csv_file.write(text)
+    logger.csv_file.flush()
+    logger.append_header = not text
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """Return a value as JSON, with a dict such as {"array": 7} for each kind that JSON lacks."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
         arrays.append(np.asarray(value))
-        return {"array" if isinstance(value, np.ndarray) else "number": len(arrays) - 1}
+        kind = "array" if isinstance(value, np.ndarray) else "number"
+        return {kind: len(arrays) - 1}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if value is keras.ops.less or value is keras.ops.greater:  # chosen at the first epoch's end
+    if value is keras.ops.less or value is keras.ops.greater:  # EarlyStopping chooses one.
         return {"better": value.__name__}
     if type(value) is dict:
-        return {"dict": [[_encode(k, arrays), _encode(v, arrays)] for k, v in value.items()]}
+        pairs = [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]
+        return {"dict": pairs}
     if type(value) in CONTAINERS.values():
-        items = [_encode(item, arrays) for item in value]
-        return {type(value).__name__: [items, *filter(None, [getattr(value, "maxlen", None)])]}
-    raise TypeError
+        arguments: list[Any] = [[_encode(item, arrays) for item in value]]
+        if isinstance(value, collections.deque):
+            arguments.append(value.maxlen)
+        return {type(value).__name__: arguments}
+    raise TypeError(f"{type(value).__name__} is not plain data")
 
 
 def _decode(stored: Any, arrays: list[np.ndarray]) -> Any:
     if not isinstance(stored, dict):
         return stored
     [(kind, content)] = stored.items()
-    if kind in ("array", "number"):
-        return arrays[content] if kind == "array" else arrays[content][()]
+    if kind == "array":
+        return arrays[content]
+    if kind == "number":
+        return arrays[content][()]
     if kind == "better":
         return getattr(keras.ops, content)
     if kind == "dict":
-        return {_decode(key, arrays): _decode(value, arrays) for key, value in content}
-    return CONTAINERS[kind]([_decode(item, arrays) for item in content[0]], *content[1:])
+        return {_decode(key, arrays): _decode(item, arrays) for key, item in content}
+    items, *other_arguments = content
+    return CONTAINERS[kind]([_decode(item, arrays) for item in items], *other_arguments)
 
 
-def _digest(value: Any) -> Any:
-    arrays: list[np.ndarray] = []
-    try:
-        text = json.dumps(_encode(value, arrays))
-    except TypeError:
-        return id(value)
-    return text, [isinstance(a.base, np.memmap) or zlib.crc32(a.tobytes()) for a in arrays]
+def _digests(callback: Any) -> dict[str, Any]:
+    """Return something small for each attribute, which changes when the attribute does."""
+    digests: dict[str, Any] = {}
+    for name, value in vars(callback).items():
+        arrays: list[np.ndarray] = []
+        try:
+            text = json.dumps(_encode(value, arrays))
+        except TypeError:
+            digests[name] = id(value)
+            continue
+        in_memory = [array for array in arrays if not isinstance(array.base, np.memmap)]
+        digests[name] = (text, [zlib.crc32(array.tobytes()) for array in in_memory])
+    return digests

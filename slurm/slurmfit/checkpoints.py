@@ -1,77 +1,150 @@
 """Checkpoints that survive a kill, a damaged file and a full disk (Episode 8).
 
-A checkpoint is one .npz file: a list of arrays, and a JSON record of everything else.
+A checkpoint is one .npz file: a list of arrays, and a Record of everything else as JSON.
 """
 
-import itertools
+import dataclasses
 import json
 import zipfile
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import files
+from . import files, older_formats
+from .experiments import Experiment
 from .messages import Refused
 
-FORMAT = 2
-KEEP = 3
-Record = dict[str, Any]
+FORMAT = 3
+KEEP = 3  # If the newest checkpoint turns out to be damaged, there are two before it.
 
 
-def save(
-    folder: Path, arrays: Sequence[Any], state: Record, settings: Record, version: int = FORMAT
-) -> Path:
+@dataclass
+class Progress:
+    """How far a fit has got."""
+
+    epoch: int = 0  # The number of epochs that are finished.
+    step: int = 0  # The number of batches that are finished in the epoch after those.
+    stopped: bool = False  # Whether a callback, such as EarlyStopping, has ended the fit.
+    logs: dict[str, Any] = field(default_factory=dict)  # What the last step logged.
+    history: list[dict[str, Any]] = field(default_factory=list)  # A row for each epoch.
+
+    def has_work_left(self, epochs: int) -> bool:
+        """Whether a fit of this many epochs has more to train."""
+        return self.epoch < epochs and not self.stopped
+
+    def is_past(self, epochs: int) -> bool:
+        """Whether more has been trained than a fit of this many epochs would train."""
+        return (self.epoch, self.step) > (epochs, 0)
+
+    def __str__(self) -> str:
+        epochs = "epoch" if self.epoch == 1 else "epochs"
+        steps = "step" if self.step == 1 else "steps"
+        return f"{self.epoch} {epochs} and {self.step} {steps}"
+
+
+@dataclass
+class Record:
+    """Everything in a checkpoint that is not an array."""
+
+    # What is being trained.
+    settings: dict[str, Any]
+    epochs: int
+    experiment: Experiment | None  # Formats 1 and 2 have none.
+
+    # How far it has got, and on what.
+    progress: Progress = field(default_factory=Progress)
+    seconds: float = 0.0
+    replicas: int = 1  # It is 0 where format 1 does not say.
+    precisions: list[dict[str, Any]] = field(default_factory=list)
+
+    # Which array is which. First come the variables, as the first replica holds them.
+    variables: int = 0
+    # Next, for each variable whose number is listed here, come the values of all the replicas.
+    copies: list[int] = field(default_factory=list)
+    # The callbacks' attributes refer to the remaining arrays by number.
+    callbacks: list[Any] = field(default_factory=list)
+
+    format: int = FORMAT
+    first_format: int = FORMAT  # The format in which the run began.
+    older: dict[str, Any] = field(default_factory=dict)  # Only older_formats.py reads this.
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A checkpoint that is known to be sound."""
+
+    path: Path
+    record: Record
+
+    def arrays(self) -> list[np.ndarray]:
+        """Read the arrays, which are as large as the model and its optimizer together."""
+        with np.load(self.path) as file:
+            return [file[f"arr_{index}"] for index in range(len(file.files) - 1)]
+
+
+def save(folder: Path, arrays: list[np.ndarray], record: Record) -> Path:
     """Add a checkpoint, and only then remove the damaged ones and the oldest."""
     older = saved(folder)
-    path = folder / f"checkpoint-{_number(older[-1]) + 1 if older else 1:06d}.npz"
-    record = {"format": version, "arrays": len(arrays), "settings": settings, "state": state}
+    number = _number(older[-1]) + 1 if older else 1
+    path = folder / f"checkpoint-{number:06d}.npz"
     try:
         with files.replacing(path) as partial:
-            np.savez(partial, *arrays, record=json.dumps(record))
+            np.savez(partial, *arrays, record=json.dumps(dataclasses.asdict(record)).encode())
     except Refused as error:
-        raise Refused(f"{error} {older[-1].name} is intact." if older else str(error)) from error
-    sound = (old for old in reversed(older) if not _damage(old))
-    for old in set(older) - set(itertools.islice(sound, KEEP - 1)):
-        old.unlink()
+        if not older:
+            raise
+        raise Refused(f"{error} {older[-1].name} is intact.") from error
+
+    kept = 1
+    for old in reversed(older):
+        if kept < KEEP and not _damage(old):
+            kept += 1
+        else:
+            old.unlink()
     return path
 
 
-def load(folder: Path) -> tuple[list[np.ndarray], Record] | None:
-    """The arrays and record of the newest sound checkpoint, or None for a new run."""
-    for path in reversed(saved(folder)):
-        if damage := _damage(path):
-            print(f"{path.name} is damaged ({damage}). Trying the one before.")
-            continue
-        with np.load(path) as file:
-            record = json.loads(str(file["record"]))
-            files.require_format(record, FORMAT, path)
-            return [file[f"arr_{index}"] for index in range(record["arrays"])], record
-    if saved(folder):
-        raise Refused(
-            f"Every checkpoint in {folder} is damaged. Restore one from a backup, "
-            "or start again with another --out."
-        )
+def load(folder: Path) -> Checkpoint | None:
+    """Return the newest sound checkpoint, or None for a new run."""
+    paths = saved(folder)
+    for path in reversed(paths):
+        damage = _damage(path)
+        if not damage:
+            return Checkpoint(path, _read_record(path))
+        print(f"{path.name} is damaged ({damage}). Trying the one before.")
+    if paths:
+        raise _all_damaged(folder)
+    return None
+
+
+def newest_record(folder: Path) -> Record | None:
+    """Return the newest record that can be read. This is quick, because it checks no array."""
+    paths = saved(folder)
+    for path in reversed(paths):
+        if not _damage(path, record_only=True):
+            return _read_record(path)
+    if paths:
+        raise _all_damaged(folder)
     return None
 
 
 def saved(folder: Path) -> list[Path]:
-    """The checkpoints in a folder, oldest first."""
+    """Return the checkpoints in a folder, oldest first."""
     return sorted(filter(_number, folder.glob("checkpoint-*.npz")), key=_number)
 
 
-def require_same(before: Record, now: Record, folder: Path, ignored: Sequence[str] = ()) -> None:
-    changes = [
-        f"{name} was {before.get(name)} and is now {now.get(name)}"
-        for name in sorted(before.keys() | now.keys())
-        if before.get(name) != now.get(name) and name not in ignored
-    ]
-    if changes:
-        raise Refused(
-            f"{folder} holds a run with other settings: {'; '.join(changes)}. "
-            "Repeat the original settings to resume it, or choose another --out for a new run."
-        )
+def _read_record(path: Path) -> Record:
+    with np.load(path) as file:
+        stored = json.loads(file["record"].item())
+    files.require_format(stored, FORMAT, path)
+    if stored["format"] < FORMAT:
+        stored = older_formats.upgrade_record(stored)
+    stored["progress"] = Progress(**stored["progress"])
+    if stored["experiment"]:
+        stored["experiment"] = Experiment(**stored["experiment"])
+    return Record(**stored)
 
 
 def _number(path: Path) -> int:
@@ -79,13 +152,23 @@ def _number(path: Path) -> int:
     return int(digits) if digits.isdecimal() else 0
 
 
-def _damage(path: Path) -> str:
-    path.open("rb").close()  # a file that we may not read is not a damaged one
+def _damage(path: Path, record_only: bool = False) -> str:
+    """Say what is wrong with the file, or return "" if nothing is."""
+    path.open("rb").close()  # A file that we may not read is not a damaged one, so this raises.
     try:
         with zipfile.ZipFile(path) as archive:
-            archive.getinfo("record.npy")
-            return "wrong checksum" if archive.testzip() else ""
+            archive.read("record.npy")
+            if not record_only and archive.testzip():
+                return "wrong checksum"
     except MemoryError:
         raise
-    except Exception as error:  # zipfile reports damage in a dozen ways
+    except Exception as error:  # zipfile reports damage in a dozen ways.
         return str(error) or type(error).__name__
+    return ""
+
+
+def _all_damaged(folder: Path) -> Refused:
+    return Refused(
+        f"Every checkpoint in {folder} is damaged. Restore one from a backup, "
+        "or start again with another --out."
+    )

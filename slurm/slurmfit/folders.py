@@ -80,9 +80,13 @@ def default_name() -> str:
 
 def named(name: str) -> list[Path]:
     """Every folder that `new` has made for this name, and runs/NAME itself."""
-    pattern = re.compile(rf"{re.escape(name)}(-(\d+|local)(-\d+)?)?")
-    folders = [path for path in RUNS.glob("*") if pattern.fullmatch(path.name)]
+    folders = [path for path in RUNS.glob("*") if has_name(path, name)]
     return sorted(path for path in folders if path.is_dir() and not path.is_symlink())
+
+
+def has_name(folder: Path, name: str) -> bool:
+    """Whether a folder is called NAME, NAME-JOBID or NAME-JOBID-N."""
+    return bool(re.fullmatch(rf"{re.escape(name)}(-(\d+|local)(-\d+)?)?", folder.name))
 
 
 def begun_by_this_job(name: str) -> list[Path]:

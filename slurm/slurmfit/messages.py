@@ -21,10 +21,14 @@ def note(text: str) -> None:
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table that also lines up in a log."""
-    cells = [
-        [" ".join(str(cell).replace("|", r"\|").split()) for cell in row] for row in [header, *rows]
-    ]
-    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+    """Return a Markdown table that also lines up in a log."""
+    lines = [[_cell(value) for value in row] for row in [header, *rows]]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    padded = [map(str.ljust, line, widths) for line in lines]
+    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+
+
+def _cell(value: object) -> str:
+    one_line = " ".join(str(value).split())
+    return one_line.replace("|", r"\|")

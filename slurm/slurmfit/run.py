@@ -1,67 +1,111 @@
-"""A run: one folder, one seed, the job's devices, and any number of jobs to finish it in."""
+"""A run: one experiment, one folder, and any number of jobs to finish it in (Episode 8).
+
+Every job runs the user's program from the top. `Run` takes the folder and the job's devices.
+`run.fit` checks that the folder holds this experiment (run_folder.py), and trains on from the
+newest checkpoint (resume.py). When Slurm warns of the time limit, it saves and exits with status
+75, and launch.sh puts the job back in the queue.
+
+TensorFlow is imported inside the methods, because its threads must be set up before it starts.
+"""
 
 import json
 import os
-import signal
 import tempfile
-import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import devices, files, results
+from . import devices, folders, jobs, results, sources, tasks
 from .messages import Refused, note
+
+if TYPE_CHECKING:
+    from .batches import Batches
+    from .checkpoints import Checkpoint, Record
+    from .finishing import LastValidation
+    from .run_folder import Plan
 
 
 class Run:
     """Make datasets and models inside the `with`. Run the program again, and it carries on.
 
-    `settings` are whatever must not change from one job to the next. `replicas` takes fewer GPUs
-    than the job has or, with no GPU, splits the CPU. `precision` is "auto" or one of Keras's
-    policies. `deterministic=False` may be quicker on a GPU, and gives up exact resuming there.
+    `out` is the run's folder. Without it, each experiment gets its own runs/NAME-JOBID, where NAME
+    is `name`, or else the name of the job or of the program. `settings` are values of your own
+    that must not change from one job to the next. `replicas` takes fewer GPUs than the job has
+    or, with no GPU, splits the CPU. `precision` is "auto" or one of Keras's policies.
+    `deterministic=False` may be quicker on a GPU, and gives up exact resuming there.
     """
 
     def __init__(
         self,
-        out: str | os.PathLike[str],
+        out: str | os.PathLike[str] | None = None,
         seed: int = 0,
         settings: dict[str, Any] | None = None,
         *,
+        name: str | None = None,
         checkpoint_seconds: float = 120,
         replicas: int | None = None,
         precision: str | None = None,
         deterministic: bool = True,
     ) -> None:
-        self.out, self.seed, self.settings = Path(out), seed, results.plain(settings or {})
-        self.checkpoint_seconds, self.precision = checkpoint_seconds, precision
-        self._wanted, self._deterministic = replicas, deterministic
-        self.warned, self.finished, self.earlier, self.resumed_after = False, False, 0.0, 0
-        self._fits: list[int] = []  # the epochs of each
-        self._rank, self._tasks = _place()
-        self.chief = self._rank == 0
+        self._given_out = Path(out) if out else None
+        self._name = name or folders.default_name()
+        self._wanted_replicas = replicas
+        self._wanted_precision = precision
+        self._deterministic = deterministic
+        self._rank, self._tasks = tasks.place()
+
+        self.out = self._given_out or folders.RUNS / self._name  # Until the `with` has chosen it.
+        self.seed = seed
+        self.settings = results.plain(settings or {})
+        self.checkpoint_seconds = checkpoint_seconds
+        self.chief = self._rank == 0  # Of several workers, the chief is the one that writes.
+        self.finished = False
+        self.resumed_after = 0  # The number of epochs that earlier jobs trained.
+
+        self._fits: list[Record] = []
+        self._last_validation: LastValidation | None = None
+        self._earlier_seconds = 0.0
+        self._is_from_older_format = False
+        self._kept_facts: dict[str, Any] = {}  # From an earlier result of the same training.
 
     def __enter__(self) -> "Run":
-        with ExitStack() as stack:
-            self._started = time.monotonic()
-            self._catch_signals(stack)
-            if self.chief:
-                stack.enter_context(files.hold(self.out))
+        if self._tasks > 1:
+            tasks.require_trusted_network()
+        self._started = time.monotonic()
+        with ExitStack() as stack:  # If a step fails, this undoes the ones before it.
+            stack.enter_context(jobs.catching_signals())
+            if self._tasks == 1:
+                self._on_chief(lambda: self._take_folder(stack))  # Before TensorFlow's slow start.
+                self._take_devices(stack)
             else:
-                self._scrap = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            self._inspect_folder()
-            self._take_devices()
-            self._catch_signals(stack)  # again: connecting to other workers takes SIGTERM over
-            stack.enter_context(self.strategy.scope())
+                self._take_devices(stack)  # Connect first, so that all workers hear of a refusal.
+                stack.enter_context(jobs.catching_signals())  # Connecting took SIGTERM over.
+                self._on_chief(lambda: self._take_folder(stack))
+            if not self.chief:
+                self._unwanted = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, error: Any, traceback: Any) -> None:
         from . import workers
 
-        with self._stack:
-            if kind is None:  # a worker that left early would be taken for a crashed one
-                workers.exchange(self.strategy, [0])
+        try:
+            if kind is None:  # A worker that left early would be taken for one that crashed.
+                workers.wait_for_all(self.strategy)
+        finally:
+            self._stack.__exit__(kind, error, traceback)
+
+    @property
+    def warned(self) -> bool:
+        """Whether Slurm's warning has come, so that training stops after this step."""
+        return jobs.is_warned()
+
+    @property
+    def seconds(self) -> float:
+        """The time spent, over all of the run's jobs."""
+        return self._earlier_seconds + time.monotonic() - self._started
 
     def fit(
         self,
@@ -83,60 +127,79 @@ class Run:
         validation_batch_size: int | None = None,
         validation_freq: int | list[int] = 1,
     ) -> Any:
-        """As `model.fit`, returning the History of all jobs so far. `batch_size` is the global one.
+        """Train as `model.fit` does, and return the History of all the jobs so far.
 
-        `x` may also be a function from the epoch's seed to a batched Dataset.
+        `batch_size` counts all devices together. `x` may also be a function from the epoch's seed
+        to a batched Dataset.
         """
         import keras
 
-        from . import batches, loop, resume, traps
-        from .callbacks import divert
+        from . import batches, finishing, loop, precision, resume, traps
+        from .checkpoints import Progress
 
-        number, listed = len(self._fits), keras.tree.flatten(callbacks or [])
-        traps.check(model, listed, self.strategy)
-        data, held = (x, y, sample_weight), None
+        callbacks = keras.tree.flatten(callbacks or [])
+        traps.check(model, callbacks, self.strategy)
+
+        # 1. Prepare the data.
+        data = (x, y, sample_weight)
+        held_out = None
         if validation_data is not None:
-            held = _as_triple(validation_data)
+            held_out = _as_triple(validation_data)
         elif validation_split:
-            data, held = batches.split_off_end(data, validation_split)
-        key, size = (self.seed, number), validation_batch_size or batch_size
+            data, held_out = batches.split_off_end(data, validation_split)
+        key = (self.seed, len(self._fits))
         training = batches.Batches(
             data, self.strategy, batch_size, steps_per_epoch, key, class_weight, bool(shuffle)
         )
-        validation = held and batches.Batches(held, self.strategy, size, validation_steps)
-        if not training.is_repeatable():
-            note(
-                "a resumed run keeps all its training, but will not equal an unbroken one, because"
-                " the order of this data is not ours to repeat. For that, give arrays, or a"
-                " function that passes its seed to every shuffle."
-                + " Every worker must make the same batches."
-                * (self._tasks > 1)
-            )
-        if not self.chief:
-            divert(listed, self._scrap)
-        verbose = (2 if verbose == "auto" else verbose) if self.chief else 0
-        hooks = keras.callbacks.CallbackList(
-            listed, True, verbose != 0, model, verbose=verbose, epochs=epochs, steps=training.steps
-        )
+        validation = None
+        if held_out:
+            size = validation_batch_size or batch_size
+            validation = batches.Batches(held_out, self.strategy, size, validation_steps)
+        self._note_if_not_repeatable(training)
+
+        # 2. Find out which experiment this is, and whether it has been begun.
+        options = {
+            "shuffle": shuffle,
+            "class_weight": class_weight,
+            "initial_epoch": initial_epoch,
+            "steps_per_epoch": steps_per_epoch,
+            "validation_steps": validation_steps,
+            "validation_freq": validation_freq,
+        }
+        plan = self._plan(model, training, validation, callbacks, options, epochs)
+        record = plan.record
+        record.progress = Progress(epoch=initial_epoch)
+        self._on_chief(lambda: self._folder.admit(plan))
+        checkpoint = self._carry_on(record)
+
+        # 3. Train.
+        hooks = self._callback_list(model, callbacks, verbose, epochs, training.steps)
 
         def validate(epoch: int) -> dict[str, Any]:
-            freq = validation_freq
-            due = epoch + 1 in freq if isinstance(freq, list) else (epoch + 1) % freq == 0
-            logs = loop.evaluate(model, validation, hooks) if validation and due else {}
+            if validation is None or not _is_due(epoch + 1, validation_freq):
+                return {}
+            logs = loop.evaluate(model, validation, hooks)
             return {f"val_{name}": value for name, value in logs.items()}
 
-        recipe = _compiled_with(model) | {"seed": self.seed, "epochs": epochs}
-        recipe |= {"steps_per_epoch": steps_per_epoch, "class_weight": class_weight}
-        if training.arrays is not None:
-            recipe |= {"data": batches.fingerprint(training.arrays), "shuffle": shuffle}
-            recipe |= {"batch_size": training.size}
-        folder, later = self._folder(number), self._folder(number + 1).exists()
-        progress = loop.Progress(initial_epoch)
-        fit = resume.Fit(self, folder, model, training, hooks, results.plain(recipe), progress)
-        with traps.guarded_steps(model, training, validation):
-            fit.train(epochs, validate, later)
-        self._fits.append(len(fit.progress.history))
-        batches.seed_python(self.seed + number + 1)  # the next model starts alike in every job
+        saving = resume.Saving(
+            folder=self._next_fit_folder(),
+            checkpoint_seconds=self.checkpoint_seconds,
+            lock=self._folder.lock if self.chief else None,
+            run_began=self._started - self._earlier_seconds,
+        )
+        with (
+            precision.applied(model, self.precision, training.spec),
+            traps.guarded_steps(model, training, validation),
+        ):
+            fit = resume.Fit(model, training, hooks, record, saving)
+            fit.train(validate, self.precision, checkpoint)
+
+        self._fits.append(record)
+        self._last_validation = None
+        if validation:
+            scores = {name: values[-1] for name, values in model.history.history.items()}
+            self._last_validation = finishing.LastValidation(model, validation, scores)
+        batches.seed_python(self.seed + len(self._fits))  # Every job builds the next model alike.
         return model.history
 
     def evaluate(
@@ -147,113 +210,217 @@ class Run:
         batch_size: int | None = None,
         sample_weight: Any = None,
     ) -> dict[str, Any]:
-        """As `model.evaluate(..., return_dict=True)`, with no replica left without rows."""
+        """Do as `model.evaluate(..., return_dict=True)`, with no replica left without rows."""
         import keras
 
         from . import batches, loop, traps
 
-        size = (batch_size or 32) + -(batch_size or 32) % self.replicas
+        size = batches.round_up(batch_size or batches.DEFAULT_BATCH_SIZE, self.replicas)
         source = batches.Batches((x, y, sample_weight), self.strategy, size)
         with traps.guarded_steps(model, source):
             return loop.evaluate(model, source, keras.callbacks.CallbackList([], model=model))
 
     def finish(self, model: Any = None, **outcome: Any) -> None:
         """Write model.keras, then result.json with your `outcome`. Every worker must call it."""
-        if self.finished:
+        if self._last_validation:
+            outcome = self._last_validation.correct(model, outcome)
+        self._on_chief(lambda: self._prepare_to_finish(outcome))
+        if self.finished:  # An earlier job has written this very result.
             if self.chief:
                 print(f"This run has already finished. Its results are in {self.out}.")
-        elif self.chief:
-            facts = devices.describe(self.devices) | {"replicas": self.replicas, "seed": self.seed}
-            facts |= {"epochs": sum(self._fits), "seconds": round(self.seconds, 2)}
-            results.write(self.out, model, facts | {"settings": self.settings}, outcome)
-        elif model is not None:
-            model.save(self._scrap / "model.keras")  # saving reads metrics, which takes all workers
+            return
+
+        if self.chief:
+            results.write(self.out, model, self._facts() | self._kept_facts, outcome)
+        elif model is not None:  # Saving reads the metrics, which takes all the workers.
+            model.save(self._unwanted / "model.keras")
         self.finished = True
 
-    @property
-    def seconds(self) -> float:
-        """The time spent, over all of the run's jobs."""
-        return self.earlier + time.monotonic() - self._started
+    def _take_folder(self, stack: ExitStack) -> None:
+        from .run_folder import RunFolder
 
-    def reopen(self) -> None:
-        """More training makes the result out of date, and a folder with one counts as complete."""
-        if self.finished and self.chief:
-            (self.out / "result.json").replace(self.out / "earlier-result.json")
-        self.finished = False
+        self._folder = RunFolder(self._given_out, self._name, self.settings)
+        stack.callback(self._folder.close)
 
-    def require_settings(self, stored: dict[str, Any], *ignored: str) -> None:
-        from .checkpoints import require_same
-
-        require_same(stored, results.plain(self.settings), self.out, ("epochs", "out", *ignored))
-
-    def _folder(self, number: int) -> Path:
-        return self.out / f"fit-{number + 1}" if number else self.out
-
-    def _inspect_folder(self) -> None:
-        from . import checkpoints
-
-        self.finished, self.first_format = (self.out / "result.json").exists(), checkpoints.FORMAT
-        if found := checkpoints.load(self.out):
-            record = found[1]
-            later = record["settings"].keys() - self.settings.keys()  # may be added before `fit`
-            self.require_settings(record["settings"], *later)
-            self.first_format = record["state"].get("first_format", record["format"])
-        elif self.finished or (self.out / "model.keras").exists():
-            raise Refused(f"{self.out} already holds another run. Choose another --out.")
-
-    def _take_devices(self) -> None:
-        self.devices = devices.set_up(self._wanted or 1)[: self._wanted]
-        if len(self.devices) < (self._wanted or 0):
+    def _take_devices(self, stack: ExitStack) -> None:
+        wanted = self._wanted_replicas
+        self.devices = devices.set_up(wanted or 1)[:wanted]
+        if wanted and len(self.devices) < wanted:
             raise Refused(
-                f"{self._wanted} replicas are wanted, but this job has {len(self.devices)} GPU(s)."
+                f"{wanted} replicas are wanted, but this job has {len(self.devices)} GPU(s)."
             )
         import tensorflow as tf
 
-        from . import state, workers
+        from . import arrays, identity, precision, state, workers
 
         if self._tasks > 1:
-            self.strategy = workers.on_several_nodes(self.out, self._rank, self._tasks)
+            meeting_place = self._given_out or folders.RUNS
+            self.strategy = workers.on_several_nodes(meeting_place, self._rank, self._tasks)
         else:
             self.strategy = workers.on_one_node(self.devices)
             if os.getenv("SLURM_JOB_NUM_NODES", "1") != "1" and "SLURM_STEP_ID" not in os.environ:
                 note("this job has several nodes, and without srun only the first one works.")
         self.replicas = self.strategy.num_replicas_in_sync
+
         state.set_seed(self.seed, self.strategy)
         if self._deterministic:
-            tf.config.experimental.enable_op_determinism()  # GPUs otherwise add in a varying order
-        if self.precision:
-            self.precision = devices.set_precision(self.precision, self.replicas)
+            tf.config.experimental.enable_op_determinism()  # GPUs otherwise add in varying orders.
+        self.precision = precision.start(self._wanted_precision)
+        self._identifier = identity.Identifier(self.seed, self._wanted_precision)
+        stack.enter_context(workers.scope(self.strategy))
+        stack.enter_context(arrays.refusing_masks())
 
-    def _catch_signals(self, stack: ExitStack) -> None:
-        """Only note Slurm's warning, SIGTERM or Ctrl-C: training saves between two steps."""
+    def _on_chief(self, action: Callable[[], object]) -> None:
+        """Let the chief do something to the folder, and tell every worker what came of it."""
+        news: dict[str, Any] = {}
+        if self.chief:
+            try:
+                action()
+                news["out"] = str(self._folder.path)
+                news["finished"] = folders.is_finished(self._folder.path)
+                news["first_format"] = self._folder.first_format
+            except Refused as refusal:
+                news["refusal"] = str(refusal)
 
-        def warn(number: int, _: object) -> None:
-            if self.warned and number == signal.SIGINT:
-                raise KeyboardInterrupt
-            self.warned = True
+        if self._tasks > 1:
+            news = _from_chief(self.strategy, news)
+        if "refusal" in news:
+            raise Refused(news["refusal"])
+        self.out = Path(news["out"])
+        self.finished = news["finished"]
+        self.first_format = news["first_format"]
 
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT):
-                stack.callback(signal.signal, number, signal.signal(number, warn) or signal.SIG_DFL)
+    def _plan(
+        self,
+        model: Any,
+        training: "Batches",
+        validation: "Batches | None",
+        callbacks: list[Any],
+        options: dict[str, Any],
+        epochs: int,
+    ) -> "Plan":
+        from . import older_formats
+        from .checkpoints import Record
+        from .run_folder import Plan
+
+        def recipe() -> dict[str, Any]:
+            return results.plain(older_formats.recipe(model, training, self.seed, options))
+
+        experiment = self._identifier.identify(model, training, validation, callbacks, options)
+        experiment.parts = results.plain(experiment.parts)
+        record = Record(results.plain(self.settings), epochs, experiment, replicas=self.replicas)
+        return Plan(len(self._fits), record, recipe)
+
+    def _carry_on(self, record: "Record") -> "Checkpoint | None":
+        """Move the record on to this fit's newest checkpoint, if there is one, and return that."""
+        from . import checkpoints
+
+        checkpoint = checkpoints.load(self._next_fit_folder())
+        record.first_format = self.first_format
+        if checkpoint:
+            stored = checkpoint.record
+            record.progress = stored.progress
+            record.precisions = stored.precisions
+            self.resumed_after += stored.progress.epoch
+            self._earlier_seconds = max(self._earlier_seconds, stored.seconds)
+            self._is_from_older_format |= stored.experiment is None
+
+        if self.finished and record.progress.has_work_left(record.epochs):
+            self._on_chief(lambda: results.set_aside(self.out))
+        return checkpoint
+
+    def _next_fit_folder(self) -> Path:
+        from .run_folder import fit_folder
+
+        return fit_folder(self.out, len(self._fits))
+
+    def _callback_list(
+        self, model: Any, callbacks: list[Any], verbose: int | str, epochs: int, steps: int | None
+    ) -> Any:
+        import keras
+
+        from .callbacks import divert
+
+        if not self.chief:
+            divert(callbacks, self._unwanted)
+            verbose = 0
+        elif verbose == "auto":
+            verbose = 2  # This is one line for each epoch, which suits a log.
+        return keras.callbacks.CallbackList(
+            callbacks,
+            add_history=True,
+            add_progbar=verbose != 0,
+            model=model,
+            verbose=verbose,
+            epochs=epochs,
+            steps=steps,
+        )
+
+    def _note_if_not_repeatable(self, training: "Batches") -> None:
+        if training.is_repeatable():
+            return
+        text = (
+            "a resumed run keeps all its training, but will not equal an unbroken one, because the"
+            " order of this data is not ours to repeat. For that, give arrays, or a function that"
+            " passes its seed to every shuffle."
+        )
+        if self._tasks > 1:
+            text += " Every worker must make the same batches."
+        note(text)
+
+    def _prepare_to_finish(self, outcome: dict[str, Any]) -> None:
+        """If the folder has a result already, and ours differs from it, set that one aside."""
+        from . import checkpoints, finishing
+
+        self._folder.lock.check()
+        if checkpoints.saved(self._next_fit_folder()):
+            raise Refused(
+                f"{self.out} holds another experiment, which calls run.fit more often than this"
+                " program does. Choose another --out for a new run."
+            )
+        if not self.finished or self._folder.is_requeued:
+            return
+        earlier = results.read(self.out)
+        if self._is_from_older_format and "program" not in earlier:
+            finishing.require_same_scores(self.out, earlier, outcome)
+        elif finishing.has_changed(earlier, outcome, self._facts()["program"]):
+            self._kept_facts = finishing.about_the_training(earlier)
+            results.set_aside(self.out)
+
+    def _facts(self) -> dict[str, Any]:
+        """Return what result.json says of every run, beside the user's own results."""
+        program = sources.running()
+        precisions = []
+        for fit in self._fits:
+            precisions += [used for used in fit.precisions if used not in precisions]
+        return devices.describe(self.devices) | {
+            "replicas": self.replicas,
+            "precision": self.precision,
+            "precisions": precisions,
+            "seed": self.seed,
+            "epochs": sum(len(fit.progress.history) for fit in self._fits),
+            "seconds": round(self.seconds, 2),
+            "settings": self.settings,
+            "program": program.version if program else None,
+        }
 
 
-def _place() -> tuple[int, int]:
-    """This process's number among the workers, and how many there are."""
-    if config := json.loads(os.getenv("TF_CONFIG") or "{}"):
-        return config["task"]["index"], len(config["cluster"]["worker"])
-    tasks = int(os.getenv("SLURM_STEP_NUM_TASKS", "1"))
-    return int(os.environ["SLURM_PROCID"]) if tasks > 1 else 0, tasks
+def _from_chief(strategy: Any, value: Any) -> Any:
+    """Return the chief's value on every worker. It must be something that JSON can hold."""
+    from . import workers
+
+    message = json.dumps(value).encode()
+    length = int(workers.exchange(strategy, [len(message)])[0, 0])
+    rows = workers.exchange(strategy, list(message[:length].ljust(length)))
+    return json.loads(bytes(rows[0].tolist()))
 
 
 def _as_triple(data: Any) -> Any:
-    return (*data, None, None)[:3] if isinstance(data, tuple | list) else (data, None, None)
+    """Return validation data as (x, y, sample_weight)."""
+    if not isinstance(data, tuple | list):
+        return data, None, None
+    return (*data, None, None)[:3]
 
 
-def _compiled_with(model: Any) -> dict[str, Any]:
-    """The optimizer's options. Restoring its variables would undo a changed rate in silence."""
-    optimizer, options = getattr(model.optimizer, "inner_optimizer", model.optimizer), {}
-    with suppress(NotImplementedError, AttributeError):  # a schedule with no get_config
-        options = optimizer.get_config()
-    if isinstance(options.get("learning_rate"), dict):
-        options["schedule"] = options.pop("learning_rate").get("config")
-    return options | {"name": None, "optimizer": type(optimizer).__name__}
+def _is_due(epoch: int, frequency: int | list[int]) -> bool:
+    return epoch in frequency if isinstance(frequency, list) else epoch % frequency == 0

@@ -93,8 +93,11 @@ def keep(program: Program, folder: Path) -> Path:
     earlier = copies(folder)
     if earlier and read_copy(earlier[-1]).version == program.version:
         return earlier[-1]
-    names = ("code" if number == 1 else f"code-{number}" for number in itertools.count(1))
-    copy = next(folder / name for name in names if not (folder / name).exists())
+    copy = folder / "code"
+    number = 1
+    while copy.exists():
+        number += 1
+        copy = folder / f"code-{number}"
     try:
         for name, source in program.sources.items():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
@@ -119,10 +122,11 @@ def read_copy(copy: Path) -> Program:
     return read(copy / (copy / MAIN_FILE).read_text(encoding="utf-8"), copy.resolve())
 
 
-def remove_copies(folder: Path) -> None:
-    """Delete the copies in a folder whose program failed before it had trained a step."""
+def remove_other_versions(program: Program, folder: Path) -> None:
+    """Delete the copies of other versions, in a folder where none of them has trained a step."""
     for copy in copies(folder):
-        shutil.rmtree(copy)
+        if read_copy(copy).version != program.version:
+            shutil.rmtree(copy)
 
 
 def replay_arguments(copy: Path, program: str | os.PathLike[str]) -> list[str]:

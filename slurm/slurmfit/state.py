@@ -1,84 +1,110 @@
 """Every variable that training changes, read and put back on each replica (Episodes 8 and 10)."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from keras.src.backend import Variable  # in Keras 3.6, keras.Variable is only a subclass of it
+from keras.src.backend import Variable  # In Keras 3.6, keras.Variable is only a subclass of it.
 from keras.src.backend.common import global_state
-from keras.src.random.seed_generator import global_seed_generator  # for unseeded keras.random
+from keras.src.random.seed_generator import global_seed_generator  # For unseeded keras.random.
 
 from . import workers
 from .messages import Refused
 
+SEED_SPACING = 1_000_003  # The distance between the seeds of two replicas.
+
 
 class Variables:
-    """Make it after the first step, since Keras creates many variables when it first needs them."""
+    """The variables of a model, its optimizers, its random numbers and its metrics.
+
+    Make this after the first step, since Keras creates many variables when it first needs them.
+    """
 
     def __init__(self, model: keras.Model, callbacks: list[Any]) -> None:
         self.strategy = model.distribute_strategy
         attributes = [value for owner in (model, *callbacks) for value in vars(owner).values()]
-        others = [a for a in attributes if isinstance(a, keras.optimizers.Optimizer)]  # as in a GAN
-        optimizers = dict.fromkeys(filter(None, [model.optimizer, *others]))
-        slots = [variable for optimizer in optimizers for variable in optimizer.variables]
-        loose = [a for a in attributes if isinstance(a, Variable | tf.Variable)]
+
+        optimizers = [model.optimizer] if model.optimizer else []
+        for value in attributes:  # A GAN, for example, keeps two optimizers as attributes.
+            if isinstance(value, keras.optimizers.Optimizer) and value not in optimizers:
+                optimizers.append(value)
+        of_optimizers = [variable for optimizer in optimizers for variable in optimizer.variables]
+        loose = [value for value in attributes if isinstance(value, Variable | tf.Variable)]
+
         # model.variables is model.weights plus the random state of layers such as Dropout.
-        listed = [*model.variables, *slots, *loose, global_seed_generator().state]
+        listed = [*model.variables, *of_optimizers, *loose, global_seed_generator().state]
         self.first_metric = len(listed)
-        self.all = [_raw(variable) for variable in [*listed, *model.metrics_variables]]
-        # Replicas agree on what the gradients update. In everything else each goes its own way.
-        shared = {id(_raw(variable)) for variable in [*model.trainable_variables, *slots]}
-        self.own = [n for n, variable in enumerate(self.all) if id(variable) not in shared]
+        self.all = [_in_tensorflow(variable) for variable in [*listed, *model.metrics_variables]]
+
+        # The replicas agree on what the gradients update. In the rest, each goes its own way.
+        shared = {id(_in_tensorflow(v)) for v in [*model.trainable_variables, *of_optimizers]}
+        self.unshared = [number for number, v in enumerate(self.all) if id(v) not in shared]
 
     def read(self) -> tuple[list[np.ndarray], dict[int, np.ndarray]]:
-        """The first replica's values, and every replica's where they differ."""
-        firsts = [self.strategy.experimental_local_results(v)[0].numpy() for v in self.all]
-        if self.strategy.num_replicas_in_sync == 1:
-            return firsts, {}
-        stacks = workers.every_copy(self.strategy, [self.all[n] for n in self.own])
-        return firsts, {n: s for n, s in zip(self.own, stacks, strict=True) if (s != s[0]).any()}
+        """Return the first replica's values, and all replicas' values where those differ."""
+        values = [first_value(variable) for variable in self.all]
+        copies = {}
+        if self.strategy.num_replicas_in_sync > 1:
+            stacks = workers.every_copy(self.strategy, [self.all[n] for n in self.unshared])
+            for number, stack in zip(self.unshared, stacks, strict=True):
+                if (stack != stack[0]).any():
+                    copies[number] = stack
+        return values, copies
 
-    def assign(self, firsts: list[np.ndarray], copies: dict[int, np.ndarray]) -> None:
-        if [np.shape(array) for array in firsts] != [tuple(v.shape) for v in self.all]:
+    def assign(self, values: list[np.ndarray], copies: dict[int, np.ndarray]) -> None:
+        """Put back what `read` returned."""
+        if [np.shape(value) for value in values] != [tuple(v.shape) for v in self.all]:
             raise Refused("The checkpoint is of another model. Choose another --out for this one.")
         for number, variable in enumerate(self.all):
-            for replica, copy in _local(self.strategy, variable):
-                value = np.asarray(copies[number][replica] if number in copies else firsts[number])
-                copy.assign(
-                    value.view(copy.dtype.as_numpy_dtype) if value.dtype.kind == "V" else value
-                )
+            for replica, local in _local_copies(self.strategy, variable):
+                value = np.asarray(copies[number][replica] if number in copies else values[number])
+                if value.dtype.kind == "V":  # NumPy's files hold a bfloat16 as two plain bytes.
+                    value = value.view(local.dtype.as_numpy_dtype)
+                local.assign(value)
+
+
+def first_value(variable: Any) -> np.ndarray:
+    """Return a variable's value on this worker's first replica, without asking the others."""
+    copies = tf.distribute.get_strategy().experimental_local_results(_in_tensorflow(variable))
+    return np.asarray(copies[0].numpy())
 
 
 def set_seed(seed: int, strategy: tf.distribute.Strategy) -> None:
+    """Seed Python, NumPy, TensorFlow and Keras."""
     keras.utils.set_random_seed(seed)
-    with strategy.scope():  # so that every replica has a copy
-        global_state.set_global_attribute("global_seed_generator", keras.random.SeedGenerator(seed))
+    with strategy.scope():  # Every replica needs a copy of the generator's state.
+        generator = keras.random.SeedGenerator(seed)
+    global_state.set_global_attribute("global_seed_generator", generator)
 
 
 def give_replicas_own_seeds(model: keras.Model) -> None:
-    """Or each replica would drop the same units of its part of the batch."""
+    """Move the replicas' seeds apart, or each would drop the same units of its part of a batch."""
     for variable in [*model.variables, global_seed_generator().state]:
-        if variable.name == "seed_generator_state":
-            for replica, copy in _local(model.distribute_strategy, _raw(variable)):
-                copy.assign_add(np.array([replica * 1_000_003, 0], copy.dtype.as_numpy_dtype))
+        if variable.name != "seed_generator_state":
+            continue
+        for replica, local in _local_copies(model.distribute_strategy, _in_tensorflow(variable)):
+            local.assign_add(np.array([replica * SEED_SPACING, 0], local.dtype.as_numpy_dtype))
 
 
 def average_statistics(model: keras.Model) -> None:
-    """BatchNorm's statistics belong to one replica. Validation and the saved model need one set."""
+    """Give all replicas the same BatchNorm statistics, for validation and for the saved model."""
     strategy = model.distribute_strategy
-    moving = [_raw(v) for v in model.variables if v.name in ("moving_mean", "moving_variance")]
+    names = ("moving_mean", "moving_variance")
+    moving = [_in_tensorflow(variable) for variable in model.variables if variable.name in names]
     for variable, stack in zip(moving, workers.every_copy(strategy, moving), strict=True):
         if (stack != stack[0]).any():
-            for _, copy in _local(strategy, variable):
-                copy.assign(stack.mean(axis=0))
+            for _, local in _local_copies(strategy, variable):
+                local.assign(stack.mean(axis=0))
 
 
-def _raw(variable: Any) -> Any:
+def _in_tensorflow(variable: Any) -> Any:
+    """Return TensorFlow's variable, which a variable of Keras wraps."""
     return variable.value if isinstance(variable, Variable) else variable
 
 
-def _local(strategy: tf.distribute.Strategy, variable: Any) -> Any:
-    """This worker's copies of a variable, each with its replica's number."""
+def _local_copies(strategy: tf.distribute.Strategy, variable: Any) -> Iterator[tuple[int, Any]]:
+    """Return this worker's copies of a variable, each with its replica's number."""
     copies = strategy.experimental_local_results(variable)
     return zip(workers.my_replicas(strategy), copies, strict=False)

@@ -7,21 +7,22 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from slurmfit import Refused, checkpoints, files
+from slurmfit import Refused, checkpoints
+from slurmfit.checkpoints import Progress, Record
 
 SETTINGS = {"seed": 1, "shape": [2, 3]}
 
 
 def save(folder, step):
     arrays = [np.full(500, step, "float32"), np.array(step)]
-    return checkpoints.save(folder, arrays, {"step": step}, SETTINGS)
+    return checkpoints.save(folder, arrays, Record(SETTINGS, 1, None, Progress(step=step)))
 
 
 def loaded_step(folder):
-    arrays, record = checkpoints.load(folder)
-    state = record["state"]
-    assert [array.tolist() for array in arrays] == [[state["step"]] * 500, state["step"]]
-    return state["step"]
+    checkpoint = checkpoints.load(folder)
+    step = checkpoint.record.progress.step
+    assert [array.tolist() for array in checkpoint.arrays()] == [[step] * 500, step]
+    return step
 
 
 @contextmanager
@@ -86,20 +87,8 @@ def test_a_write_that_runs_out_of_room_keeps_the_good_ones(tmp_path):
     assert loaded_step(tmp_path) == 2
 
 
-def test_other_settings_are_named(tmp_path):
-    with pytest.raises(Refused, match="settings: seed was 1 and is now 2"):
-        checkpoints.require_same(SETTINGS, SETTINGS | {"seed": 2}, tmp_path)
-
-
 def test_a_newer_format_is_not_mistaken_for_damage(tmp_path):
     save(tmp_path, 1)
-    checkpoints.save(tmp_path, [], {}, SETTINGS, version=99)
+    checkpoints.save(tmp_path, [], Record(SETTINGS, 1, None, format=99))
     with pytest.raises(Refused, match="has format 99"):
         checkpoints.load(tmp_path)
-
-
-def test_a_folder_has_one_holder_at_a_time(tmp_path):
-    with files.hold(tmp_path), pytest.raises(Refused, match="Another job"):
-        files.hold(tmp_path)
-    with files.hold(tmp_path):
-        pass

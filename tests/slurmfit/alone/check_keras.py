@@ -135,24 +135,3 @@ def test_a_model_from_outside_is_refused(tmp_path):
     model = regression()
     with pytest.raises(slurmfit.Refused, match="inside"), slurmfit.Run(tmp_path, replicas=2) as run:
         run.fit(model, *data())
-
-
-def test_whatever_changed_is_named(tmp_path):
-    def train(seed=0, width=1, rate=0.01, rows=0, batch_size=BATCH, middle=()):
-        with slurmfit.Run(tmp_path, seed, {"width": width}) as run:
-            model = regression(*middle, optimizer=keras.optimizers.Adam(rate))
-            run.fit(model, *data(seed=rows), batch_size, verbose=0)
-
-    train()
-    for change, cause in [
-        ({"width": 2}, "width was 1 and is now 2"),
-        ({"seed": 1}, "seed was 0 and is now 1"),
-        ({"rate": 0.5}, "learning_rate was .* and is now 0.5"),
-        ({"rows": 1}, "data was"),
-        ({"batch_size": 4}, "batch_size was 8 and is now 4"),
-        ({"middle": [layers.Dense(2)]}, "another model"),
-    ]:
-        with pytest.raises(slurmfit.Refused, match=cause):
-            train(**change)
-    with slurmfit.Run(tmp_path), pytest.raises(slurmfit.Refused, match="Another job is using"):
-        train()

@@ -12,20 +12,21 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("SLURM")}
-ENV |= {"PYTHONPATH": str(HERE.parents[1] / "slurm"), "CUDA_VISIBLE_DEVICES": ""}
+ENV = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
+ENV |= {"PYTHONPATH": str(HERE.parents[2] / "slurm"), "CUDA_VISIBLE_DEVICES": ""}
 
 
-def start(out, *options, env=None):
+def start(out, *options, env=None, cwd=None):
     command = [sys.executable, "-u", HERE / "program.py", out, *map(str, options)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(command, env=ENV | (env or {}), **pipes)
+    return subprocess.Popen(command, env=ENV | (env or {}), cwd=cwd, **pipes)
 
 
-def run(out, *options, workers=1):
+def run(out, *options, workers=1, cwd=None):
     """Each worker's status, and all that they printed. These are the variables that srun sets."""
     step = {"SLURM_STEP_NUM_TASKS": str(workers), "SLURM_STEP_ID": str(time.monotonic_ns())}
-    tasks = [start(out, *options, env=step | {"SLURM_PROCID": str(n)}) for n in range(workers)]
+    ranks = [step | {"SLURM_PROCID": str(rank)} for rank in range(workers)]
+    tasks = [start(out, *options, env=env, cwd=cwd) for env in ranks]
     try:
         printed = "".join(task.communicate(timeout=400)[0] for task in tasks)
     finally:
@@ -45,12 +46,13 @@ def result(out):
 
 def test_two_workers_stop_together_when_one_is_warned(tmp_path):
     assert run(tmp_path / "a", workers=2)[0] == [0, 0]
-    statuses, printed = run(
-        tmp_path / "b", "--step", 1, "--rank", 1, "--then", "SIGTERM", workers=2
-    )
+    # With no folder given, the workers must also agree on a new one, and later find it again.
+    warning = ["--step", 1, "--rank", 1, "--then", "SIGTERM"]
+    statuses, printed = run("", *warning, workers=2, cwd=tmp_path)
     assert statuses == [75, 75] and "Saved after 0 epochs and 1 step" in printed
-    assert run(tmp_path / "b", workers=2)[0] == [0, 0]
-    assert result(tmp_path / "b") == result(tmp_path / "a") and result(tmp_path / "a")[0] == 2
+    assert run("", workers=2, cwd=tmp_path)[0] == [0, 0]
+    (resumed,) = (tmp_path / "runs").iterdir()
+    assert result(resumed) == result(tmp_path / "a") and result(resumed)[0] == 2
     assert not list(tmp_path.glob("*/.workers*"))
 
 
