@@ -5,135 +5,141 @@ import re
 import resource
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import slurmfit
 from pictures import class_names, evidence, examples
 from tfhpc.data import weights
 from tfhpc.errors import UserError
 from training import job
 
-HEAD_RATE, FINE_TUNE_RATE = 1e-3, 3e-5
-BATCH_SIZE = 32
-SMALLEST, LARGEST = 32, 1024  # a ResNet halves the image five times
+SMALLEST_SIZE = 32  # a ResNet halves the image five times
+LARGEST_SIZE = 1024
 
 
 def arguments() -> argparse.Namespace:
-    options = job.parser(__doc__, epochs=5)
-    add = options.add_argument
-    add("--backbone", default="resnet18", help="resnet18 (default), resnet50, or a weights folder")
-    add("--size", type=job.positive, default=128, help="image side in pixels (default: 128)")
-    add("--fine-tune", type=int, default=0, metavar="EPOCHS", help="then train the backbone too")
-    add("--limit", type=job.positive, metavar="N", help="try it small: N images of each split")
-    args = options.parse_args()
-    if not SMALLEST <= args.size <= LARGEST:
-        options.error(f"--size must be from {SMALLEST} to {LARGEST}")
+    parser = job.parser(__doc__, epochs=5)
+    parser.add_argument(
+        "--backbone", default="resnet18", help="resnet18 (default), resnet50, or a weights folder"
+    )
+    parser.add_argument(
+        "--size", type=job.positive, default=128, help="image side in pixels (default: 128)"
+    )
+    parser.add_argument(
+        "--fine-tune", type=int, default=0, metavar="EPOCHS", help="then train the backbone too"
+    )
+    parser.add_argument(
+        "--limit", type=job.positive, metavar="N", help="try it small: N images of each split"
+    )
+    args = parser.parse_args()
+    if not SMALLEST_SIZE <= args.size <= LARGEST_SIZE:
+        parser.error(f"--size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}")
     if args.fine_tune < 0:
-        options.error("--fine-tune must be 0 or more")
+        parser.error("--fine-tune must be 0 or more")
     return args
 
 
-def fit(model: Any, train: Any, validation: Any, epochs: int, rate: float) -> dict:
-    """One stage of training. It compiles afresh, or a change to `trainable` would do nothing."""
+def load_task(args: argparse.Namespace) -> examples.Task:
+    task = examples.load(args.data, args.seed)
+    if args.limit:
+        if args.limit < len(task.classes):
+            raise UserError(f"--limit {args.limit} is fewer than the {len(task.classes)} classes.")
+        for split, images in task.splits.items():
+            task.splits[split] = images.sample(args.limit, args.seed)
+    return task
+
+
+def require_no_files_of_the_user(out: Path) -> None:
+    """Stop if a file that this program writes is there already, and is not its own."""
+    if (out / "model.keras").exists():
+        return  # `claim` allows that only if this job was requeued while it wrote its results
+    for name in evidence.FILES:
+        if (out / name).exists():
+            raise UserError(f"{out} already has a {name}. Move it away, or choose another --out.")
+
+
+def train(
+    task: examples.Task, weights_folder: Path, args: argparse.Namespace
+) -> tuple[Any, np.ndarray, dict[str, Any]]:
+    """Return the model, its probabilities for the test images, and figures for result.json."""
     import keras
 
-    model.compile(
-        keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, epochs * len(train))),
-        keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-        metrics=["accuracy"],
-    )
-    run = model.fit(train, validation_data=validation, epochs=epochs, shuffle=False, verbose=2)
-    return run.history
-
-
-def train(task: examples.Task, folder: Path, args: argparse.Namespace) -> tuple[Any, Any, dict]:
-    """Returns the model, its probabilities for the test images, and figures for result.json."""
-    import keras
-
-    from pictures import backbones
-    from pictures.features import Features
+    from pictures.stages import Transfer
 
     keras.utils.set_random_seed(args.seed)
     began = time.time()
-    extractor = backbones.extractor(folder, args.size)
-    # Not in /tmp, which on many nodes is main memory.
-    features, places = Features(extractor, getattr(args, "out", None)), {}
+    # The features wait in the run's folder and not in /tmp, which on many nodes is main memory.
+    transfer = Transfer(task, weights_folder, args.size, scratch=args.out)
+    last_stage = transfer.train_head(args.epochs)
+    results: dict[str, Any] = {
+        "images_per_second": transfer.features.count / transfer.extraction_seconds,
+        "history": {"head": last_stage},
+        "train_seconds": round(time.time() - began, 2),
+    }
+    logits = transfer.head_logits()
 
-    def pixels(split: str, shuffle: bool = False) -> Any:
-        rows = task.splits[split]
-        load = partial(rows.pixels, size=args.size)
-        return examples.batches(load, rows.labels, BATCH_SIZE, shuffle)
-
-    # About 50 steps an epoch, so that one rate suits both 500 images and 50,000.
-    head_batch_size = int(np.clip(len(task.splits["train"]) // 50, 4, 128))
-
-    def cached(split: str, shuffle: bool = False) -> Any:
-        labels = task.splits[split].labels
-        print(f"Features of {len(labels)} {split} images, at {args.size} pixels")
-        rows = places[split] = features.add(pixels(split), len(labels))
-        return examples.batches(lambda r: features.read(rows[r]), labels, head_batch_size, shuffle)
-
-    validate, extracting = "validation" in task.splits, time.time()
-    training, validation = cached("train", True), cached("validation") if validate else None
-    results: dict[str, Any] = {"images_per_second": features.count / (time.time() - extracting)}
-
-    print("Stage 1: the head, on cached features")
-    sample = places["train"][:: 1 + len(places["train"]) // 1000]
-    head = backbones.head(features.read(sample), len(task.classes))
-    history = {"head": fit(head, training, validation, args.epochs, HEAD_RATE)}
-    results |= {"history": history, "train_seconds": round(time.time() - began, 2)}
-    logits = head.predict(cached("test"), verbose=0)
-
-    whole = keras.Sequential([keras.Input((None, None, 3)), extractor, head])
     if args.fine_tune:
-        print("Stage 2: the backbone too, at a small rate")
-        results["head_test_accuracy"] = np.mean(logits.argmax(1) == task.splits["test"].labels)
-        backbones.unfreeze(extractor)
-        validation = pixels("validation") if validate else None
-        shuffled = pixels("train", True)
-        history["fine_tune"] = fit(whole, shuffled, validation, args.fine_tune, FINE_TUNE_RATE)
-        logits = whole.predict(pixels("test"), verbose=0)
-    if validate:
-        results["val_accuracy"] = list(history.values())[-1]["val_accuracy"][-1]
+        is_right = logits.argmax(axis=1) == task.splits["test"].labels
+        results["head_test_accuracy"] = is_right.mean()
+        last_stage, logits = transfer.fine_tune(args.fine_tune)
+        results["history"]["fine_tune"] = last_stage
+    if "validation" in task.splits:
+        results["val_accuracy"] = last_stage["val_accuracy"][-1]
 
-    # A model that was never compiled is saved without an optimiser, at a third of the size.
-    model = keras.Sequential([keras.Input((None, None, 3)), *whole.layers, keras.layers.Softmax()])
-    return model, np.asarray(keras.ops.softmax(logits)), results
+    probabilities = np.asarray(keras.ops.softmax(logits))
+    return transfer.model_to_save(), probabilities, results
+
+
+def facts_about(task: examples.Task) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    for split, images in task.splits.items():
+        facts[f"{split}_images"] = len(images)
+    facts["classes"] = task.classes
+    facts["scale"] = task.splits["test"].scale
+    facts["skipped"] = task.skipped
+    facts["skipped_files"] = len(task.skipped)
+    return facts
+
+
+def peak_megabytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if sys.platform == "darwin":
+        return peak // 10**6  # a Mac counts bytes, and Linux kilobytes
+    return peak // 10**3
 
 
 def main() -> None:
     started = time.time()
     args = arguments()
+
     # Everything that can be refused is tried before TensorFlow starts.
-    folder = weights.path(args.backbone)
-    task = examples.load(args.data, args.seed)
-    if args.limit:
-        if args.limit < len(task.classes):
-            raise UserError(f"--limit {args.limit} is fewer than the {len(task.classes)} classes.")
-        task.splits = {s: rows.sample(args.limit, args.seed) for s, rows in task.splits.items()}
-    out = args.out = job.output_folder(args.out, "transfer")
-    if taken := [name for name in evidence.FILES if (out / name).exists()]:
-        raise UserError(f"{out} already has a {taken[0]}. Move it away, or choose another --out.")
+    weights_folder = weights.path(args.backbone)
+    task = load_task(args)
+    out = slurmfit.claim(args.out, "transfer")
+    require_no_files_of_the_user(out)
+    args.out = out
+
     devices = job.devices()[:1]  # also turns memory growth on
     import tensorflow as tf
 
     try:
-        model, probabilities, results = train(task, folder, args)
-    except tf.errors.UnknownError as error:  # tf.data wraps what the image reader raises
-        if cause := re.search(r"(?:User|OS)Error: (.*)", error.message):
+        model, probabilities, results = train(task, weights_folder, args)
+    except tf.errors.UnknownError as error:
+        # tf.data wraps an error of the image reader in a long one of its own.
+        cause = re.search(r"(?:Refused|OSError): (.*)", error.message)
+        if cause:
             raise UserError(cause[1]) from None
         raise
+
     test = task.splits["test"]
     class_names.save_model(model, task.classes, out / "model.keras", test.scale)
-    results |= evidence.write(out, test, task.classes, probabilities)
-    results |= {f"{split}_images": len(rows) for split, rows in task.splits.items()}
-    results |= {"classes": task.classes, "scale": test.scale, "skipped": task.skipped}
-    results |= {"skipped_files": len(task.skipped), "cpu_seconds": round(time.process_time(), 1)}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # kB, or bytes on a Mac
-    results["peak_mb"] = peak // (10**6 if sys.platform == "darwin" else 10**3)
+    results.update(evidence.write(out, test, task.classes, probabilities))
+    results.update(facts_about(task))
+    results["cpu_seconds"] = round(time.process_time(), 1)
+    results["peak_mb"] = peak_megabytes()
     job.finish(out, args, started, devices, **results)
 
 

@@ -2,96 +2,159 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import keras
 import keras_hub
 import numpy as np
 
+import slurmfit
 from pictures import backbones, examples
 from tfhpc.data import weights
 from training import job
 
-MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype="float32")
-SIZE, TRAIN_IMAGES, TEST_IMAGES = 64, 600, 500
+SIZE = 64
+TRAIN_IMAGES = 600
+TEST_IMAGES = 500
+MEAN = np.array([0.485, 0.456, 0.406], dtype="float32")
+STD = np.array([0.229, 0.224, 0.225], dtype="float32")
 PREPROCESSING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "its own": lambda pixels: (pixels / 255 - MEAN) / STD,
     "none": lambda pixels: pixels,
     "divided twice": lambda pixels: (pixels / 255 / 255 - MEAN) / STD,
 }
-# name: (pretrained, head trained first, learning rate, BatchNorm frozen)
-FINE_TUNING = {
-    "head first, small rate": (True, True, 3e-5, True),
-    "no first stage, small rate": (True, False, 3e-5, True),
-    "no first stage, default rate": (True, False, 1e-3, True),
-    "from random weights": (False, False, 1e-3, False),
+
+
+class Recipe(NamedTuple):
+    """One way to train the whole network."""
+
+    rate: float
+    head_first: bool = False
+    pretrained: bool = True  # BatchNorm is frozen only where it was pretrained
+
+
+RECIPES = {
+    "head first, small rate": Recipe(3e-5, head_first=True),
+    "no first stage, small rate": Recipe(3e-5),
+    "no first stage, default rate": Recipe(1e-3),
+    "from random weights": Recipe(1e-3, pretrained=False),
 }
 
 
-def extractor(pretrained: bool = True) -> keras.Model:
+class Data(NamedTuple):
+    """Inputs and labels to train on, and to score on."""
+
+    x_train: np.ndarray
+    y_train: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+
+    def transformed(self, function: Callable[[np.ndarray], np.ndarray]) -> "Data":
+        return Data(function(self.x_train), self.y_train, function(self.x_test), self.y_test)
+
+
+def images(task: examples.Task, size: int = SIZE, preprocessing: str = "its own") -> Data:
+    train, test = task.splits["train"], task.splits["test"]
+    x_train = train.pixels(np.arange(len(train)), size).astype("float32")
+    x_test = test.pixels(np.arange(len(test)), size).astype("float32")
+    pixels = Data(x_train, train.labels, x_test, test.labels)
+    return pixels.transformed(PREPROCESSING[preprocessing])
+
+
+def extractor(pretrained: bool) -> keras.Model:
     folder = str(weights.path("resnet18"))
     backbone = keras_hub.models.Backbone.from_preset(folder, load_weights=pretrained)
     return keras.Model(backbone.input, keras.layers.GlobalAveragePooling2D()(backbone.output))
 
 
-def fit(model: keras.Model, x: list, y: list, rate: float, epochs: int) -> list[float]:
-    """The held-out accuracy after each epoch. `x` and `y` each hold training, then held-out."""
+def fit(model: keras.Model, data: Data, rate: float, epochs: int) -> list[float]:
+    """Train a model, and return its held-out accuracy after each epoch."""
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(rate), loss, metrics=["accuracy"])
-    train = examples.batches(lambda rows: x[0][rows], y[0], 32, shuffle=True)
-    run = model.fit(train, validation_data=(x[1], y[1]), epochs=epochs, shuffle=False, verbose=0)
+    training = examples.batches(lambda rows: data.x_train[rows], data.y_train, 32, shuffle=True)
+    held_out = (data.x_test, data.y_test)
+    run = model.fit(training, validation_data=held_out, epochs=epochs, shuffle=False, verbose=0)
     return run.history["val_accuracy"]
 
 
-def train_head(features: list, labels: list) -> tuple[keras.Model, float]:
-    head = backbones.head(features[0], max(some.max().item() for some in labels) + 1)
-    return head, fit(head, features, labels, 1e-3, epochs=5)[-1]
+def train_head(body: keras.Model | None, data: Data, classes: int) -> tuple[keras.Model, float]:
+    """Train a head on a frozen body, or on the pixels if there is none. Return its accuracy too."""
+    if body is None:
+        features = data.transformed(lambda x: x.reshape(len(x), -1))
+    else:
+        features = data.transformed(lambda x: body.predict(x, batch_size=50, verbose=0))
+    head = backbones.head(features.x_train, classes)
+    accuracies = fit(head, features, rate=1e-3, epochs=5)
+    return head, accuracies[-1]
+
+
+def fine_tune(
+    recipe: Recipe, trained_head: keras.Model, task: examples.Task, epochs: int
+) -> list[float]:
+    """Return the held-out accuracy before any fine-tuning, and after each epoch of it."""
+    body = extractor(recipe.pretrained)
+    for layer in body.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.trainable = not recipe.pretrained
+    head = trained_head if recipe.head_first else keras.layers.Dense(len(task.classes))
+    model = keras.Sequential([body, head])
+
+    data = images(task)
+    predicted = model.predict(data.x_test, batch_size=50, verbose=0).argmax(axis=1)
+    before = np.mean(predicted == data.y_test)
+    return [before, *fit(model, data, recipe.rate, epochs)]
 
 
 def main() -> None:
     started = time.time()
     args = job.parser(__doc__, epochs=2).parse_args()
     task = examples.load(args.data, args.seed)
-    out = job.output_folder(args.out, "transfer-experiments")
+    task.splits["train"] = task.splits["train"].sample(TRAIN_IMAGES, args.seed)
+    task.splits["test"] = task.splits["test"].sample(TEST_IMAGES, args.seed)
+    out = slurmfit.claim(args.out, "transfer-experiments")
     devices = job.devices()[:1]
     keras.utils.set_random_seed(args.seed)
-    limits = {"train": TRAIN_IMAGES, "test": TEST_IMAGES}
-    splits = [task.splits[name].sample(limit, args.seed) for name, limit in limits.items()]
-    labels = [split.labels for split in splits]
 
-    def inputs(size: int = SIZE, preprocessing: str = "its own") -> list[np.ndarray]:
-        pixels = [split.pixels(np.arange(len(split)), size).astype("float32") for split in splits]
-        return list(map(PREPROCESSING[preprocessing], pixels))
+    def head_accuracy(body: keras.Model | None, data: Data) -> float:
+        _, accuracy = train_head(body, data, len(task.classes))
+        return accuracy
 
-    def features(model: keras.Model, images: list) -> list[np.ndarray]:
-        return [model.predict(some, batch_size=50, verbose=0) for some in images]
-
-    pretrained = extractor()
-    head, accuracy = train_head(features(pretrained, inputs()), labels)
+    pretrained = extractor(pretrained=True)
+    head, usual_accuracy = train_head(pretrained, images(task), len(task.classes))
     frozen = {
-        "pixels": train_head([x.reshape(len(x), -1) for x in inputs(32)], labels)[1],
-        "random": train_head(features(extractor(False), inputs()), labels)[1],
-        "pretrained": accuracy,
+        "pixels": head_accuracy(None, images(task, size=32)),
+        "random": head_accuracy(extractor(pretrained=False), images(task)),
+        "pretrained": usual_accuracy,
     }
     for name in ("none", "divided twice"):
-        frozen[name] = train_head(features(pretrained, inputs(SIZE, name)), labels)[1]
-    sizes = {s: train_head(features(pretrained, inputs(s)), labels)[1] for s in (32, 96, 128)}
-    sizes = dict(sorted({SIZE: accuracy, **sizes}.items()))
-    print(f"Frozen: {frozen}\nBy size: {sizes}")
+        frozen[name] = head_accuracy(pretrained, images(task, preprocessing=name))
+    print(f"Frozen: {frozen}")
+
+    sizes = {}
+    for size in (32, 64, 96, 128):
+        if size == SIZE:
+            sizes[size] = usual_accuracy
+        else:
+            sizes[size] = head_accuracy(pretrained, images(task, size))
+    print(f"By size: {sizes}")
 
     curves = {}
-    for name, (is_pretrained, head_first, rate, freeze_norm) in FINE_TUNING.items():
-        body = extractor(is_pretrained)
-        for layer in body.layers:
-            if isinstance(layer, keras.layers.BatchNormalization):
-                layer.trainable = not freeze_norm
-        top = head if head_first else keras.layers.Dense(len(task.classes))
-        model = keras.Sequential([body, top])
-        before = np.mean(features(model, inputs()[1:])[0].argmax(axis=1) == labels[1])
-        curves[name] = [before, *fit(model, inputs(), labels, rate, args.epochs)]
+    for name, recipe in RECIPES.items():
+        curves[name] = fine_tune(recipe, head, task, args.epochs)
         print(f"{name}: {np.round(curves[name], 3)}")
 
-    counts = {"train_images": len(splits[0]), "test_images": len(splits[1]), "size": SIZE}
-    job.finish(out, args, started, devices, frozen=frozen, sizes=sizes, curves=curves, **counts)
+    job.finish(
+        out,
+        args,
+        started,
+        devices,
+        frozen=frozen,
+        sizes=sizes,
+        curves=curves,
+        train_images=len(task.splits["train"]),
+        test_images=len(task.splits["test"]),
+        size=SIZE,
+    )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ from pathlib import Path
 import keras
 import keras_hub
 import numpy as np
-import tensorflow as tf
 from safetensors import SafetensorError
 
 from tfhpc.data import weights
@@ -13,7 +12,7 @@ from tfhpc.errors import UserError
 
 
 def extractor(folder: Path, size: int) -> keras.Model:
-    """From RGB pixels, 0 to 255, to one row of features an image. Frozen."""
+    """Return a frozen model that turns RGB pixels, from 0 to 255, into a row of features."""
     mean, deviation = weights.pixel_statistics(folder)
     try:
         resnet = keras_hub.models.ResNetBackbone.from_preset(str(folder))
@@ -29,34 +28,29 @@ def extractor(folder: Path, size: int) -> keras.Model:
     x = keras.layers.Rescaling(1 / 255)(x)
     x = keras.layers.Normalization(mean=mean, variance=np.square(deviation).tolist())(x)
     pooled = [keras.layers.GlobalAveragePooling2D()(maps) for maps in backbone(x)]
-    return keras.Model(pixels, keras.layers.Concatenate()(pooled), name="features")
-
-
-def cache_features(extractor: keras.Model, batches: tf.data.Dataset, count: int) -> np.ndarray:
-    """Run every image through the backbone once. For more than memory holds, see features.py."""
-    features = np.empty((count, extractor.output.shape[-1]), dtype=np.float16)
-    done = 0
-    for pixels, _ in batches:
-        features[done : done + len(pixels)] = extractor.predict_on_batch(pixels)
-        if (done := done + len(pixels)) % 5000 < len(pixels):
-            print(f"  {done} of {count}")
-    return features
+    features = keras.layers.Concatenate()(pooled)
+    return keras.Model(pixels, features, name="features")
 
 
 def head(features: np.ndarray, classes: int) -> keras.Model:
-    """A linear classifier, behind a fixed layer that puts the features on one scale."""
-    sample = features[:: 1 + len(features) // 2000].astype(np.float32)
+    """Return a linear classifier, behind a fixed layer that puts these features on one scale."""
+    step = 1 + len(features) // 2000
+    sample = features[::step].astype(np.float32)
+    mean = sample.mean(axis=0)
+    variance = sample.var(axis=0)
     # The added term keeps a feature that is nearly always zero from being magnified.
-    variance = sample.var(axis=0) + 0.1 * sample.var(axis=0).mean()
-    norm = keras.layers.Normalization(mean=sample.mean(axis=0).tolist(), variance=variance.tolist())
-    dense = keras.layers.Dense(classes, kernel_initializer="zeros")
-    return keras.Sequential([keras.Input(features.shape[1:]), norm, dense], name="head")
+    variance = variance + 0.1 * variance.mean()
+
+    standardise = keras.layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
+    classify = keras.layers.Dense(classes, kernel_initializer="zeros")
+    return keras.Sequential([keras.Input(features.shape[1:]), standardise, classify], name="head")
 
 
 def unfreeze(extractor: keras.Model) -> None:
-    """Let the convolutions train. BatchNorm stays frozen: `fit` would override training=False."""
+    """Let the backbone's convolutions train, and keep its BatchNorm layers frozen."""
+    # Set on the backbone itself: on the extractor it is True already, so nothing would change.
     backbone = extractor.get_layer("backbone")
-    backbone.trainable = True  # not on the extractor: there it is True already, so nothing happens
+    backbone.trainable = True
     for layer in backbone.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
-            layer.trainable = False
+            layer.trainable = False  # calling it with training=False is not enough under `fit`

@@ -1,125 +1,173 @@
-"""Images of more than 8 bits have no agreed black and white, so a set of them shares one scale."""
+"""Images of more than 8 bits, which this package calls deep.
 
-import re
-from typing import Any
+A deep image has no agreed black and white. Stretching each one alone would erase the differences
+in brightness between them, so all the images of a set share one scale.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from PIL.ExifTags import Base as Tag
 
-Scale = dict[str, list[float]]  # the values for black and white, for "integer" and "float" images
+Scale = dict[str, list[float]]  # the values of black and white, for "integer" and "float" images
 Range = tuple[str, float, float]  # one image's kind, lowest value and highest value
-GDAL_NO_DATA, USUAL_NO_DATA = 42113, (-999, -9999, -99999, -32767, -32768)
+
+USUAL_NO_DATA = (-999, -9999, -99999, -32767, -32768)
+HUGE = 1e30  # no measurement is this large, but netCDF's and GDAL's fill values are
+MEASURED_SIDE = 2048  # a larger image is measured on a sample of its pixels
 
 
-def measure(image: Image.Image) -> Range | None:
-    """What one image needs of a scale. Hot pixels, which fill no 2 x 2 block, are left out."""
-    if not (deep := _values(image)):
+@dataclass
+class DeepImage:
+    """The numbers that a file stores, shaped (height, width) or (height, width, 3)."""
+
+    stored: np.ndarray
+    opacity: np.ndarray | None = None  # from 0 to 255, for each pixel
+    transparent_value: int | tuple[int, ...] | None = None
+    no_data: float | None = None
+
+    @property
+    def kind(self) -> str:
+        return "float" if self.stored.dtype.kind == "f" else "integer"
+
+    def as_floats(self) -> np.ndarray:
+        """Return a copy of the numbers, as floats that are wide enough for them."""
+        is_64_bit = self.stored.itemsize > 4
+        return self.stored.astype(np.float64 if is_64_bit else np.float32)
+
+    def alpha(self) -> np.ndarray | None:
+        """Return each pixel's opacity, or None if the image has no transparency."""
+        if self.transparent_value is None:
+            return self.opacity
+        is_opaque = np.atleast_3d(self.stored != self.transparent_value).any(axis=2)
+        return np.where(is_opaque, 255, 0).astype(np.uint8)
+
+    def measurements(self) -> np.ndarray:
+        """Return the numbers as floats, with NaN where a pixel is transparent or has no data."""
+        values = self.as_floats()
+        values[np.abs(values) >= HUGE] = np.nan
+        if self.no_data is not None and abs(self.no_data) < HUGE:
+            values[values == values.dtype.type(self.no_data)] = np.nan
+        lowest = _lowest(values)
+        if lowest in USUAL_NO_DATA:
+            values[values == lowest] = np.nan
+        alpha = self.alpha()
+        if alpha is not None:
+            values[alpha == 0] = np.nan
+        return values
+
+
+def measure(image: DeepImage) -> Range | None:
+    """Return the range of one image without its hot pixels, or None if it holds no data."""
+    height, width = image.stored.shape[:2]
+    row_step = 1 + height // MEASURED_SIDE
+    column_step = 1 + width // MEASURED_SIDE
+    values = image.measurements()[::row_step, ::column_step]
+
+    # A hot pixel or column fills no 2 x 2 block, so the blocks give the range of the real signal.
+    shifts = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    blocks = np.stack([np.roll(values, shift, axis=(0, 1)) for shift in shifts])
+    usual_low = _lowest(blocks.max(axis=0))
+    usual_high = _highest(blocks.min(axis=0))
+    low, high = _extremes_near(values, usual_low, usual_high)
+    if np.isnan(low):
         return None
-    values = deep[0][:: 1 + image.height // 2048, :: 1 + image.width // 2048]
-    blocks = np.stack([np.roll(values, by, (0, 1)) for by in [(0, 0), (0, 1), (1, 0), (1, 1)]])
-    ends = np.fmin.reduce(blocks.max(axis=0), None), np.fmax.reduce(blocks.min(axis=0), None)
-    low, high = _without_outliers(values, *ends)
-    return (_kind(image), low, high) if low <= high else None  # NaN where there is no data at all
+    return image.kind, low, high
 
 
 def choose(ranges: dict[str, Range], recorded: Scale) -> Scale:
-    """Keep a model's `recorded` scale, measure the rest, and name the images that it suits ill."""
+    """Return one scale for all the named ranges, and print it.
+
+    A model's `recorded` scale is kept. Only a kind of image that it lacks is measured.
+    """
     scale = dict(recorded)
     for kind in sorted({its_kind for its_kind, _, _ in ranges.values()}):
         names = [name for name in ranges if ranges[name][0] == kind]
         ends = np.array([ranges[name][1:] for name in names])
-        usual = np.quantile(ends, [0.1, 0.9], axis=0, method="nearest").diagonal()
-        black, white = scale.setdefault(kind, _without_outliers(ends, *usual))
+        if kind not in recorded:
+            scale[kind] = _black_and_white(ends)
+        black, white = scale[kind]
         origin = "as in training" if kind in recorded else "measured on them all"
         print(f"Deep {kind} images: {len(names)}. Black is {black:g}, white {white:g}, {origin}.")
-        shown = np.ptp(ends.clip(black, white), axis=1)
-        ill = np.flatnonzero((shown < (white - black) / 10) | (shown < np.ptp(ends, axis=1) / 2))
-        for row in ill[:3]:
-            print(f"  Faint or clipped: {names[row]}, from {ends[row, 0]:g} to {ends[row, 1]:g}")
-        if len(ill):
-            print(f"  {len(ill)} in all. If they are in other units than the rest, convert them.")
+        _report_faint_or_clipped(names, ends, black, white)
     return scale
 
 
-def eight_bit(image: Image.Image, scale: Scale | None) -> Image.Image:
-    """Apply a scale. None reads as for a model that has none: no-data counts, and colour is cut."""
-    if scale is None and image.mode.startswith(("I", "F")):
-        values, alpha = np.nan_to_num(np.array(image, np.float32), posinf=0, neginf=0), None
-    elif scale is not None and (deep := _values(image)):
-        values, alpha = deep
+def eight_bit(image: DeepImage, scale: Scale | None) -> Image.Image:
+    """Apply a scale to an image.
+
+    `scale` is None for a model that stores none. Such a model was trained on the numbers as they
+    are stored, with no special treatment of missing data, and must be given the same.
+    """
+    if scale is None:
+        values = np.nan_to_num(image.as_floats(), posinf=0, neginf=0)
+        alpha = image.opacity
     else:
-        image.load()
-        return image
-    black, white = (scale or {}).get(_kind(image)) or _alone(image, values)
+        values = image.measurements()
+        alpha = image.alpha()
+
+    if scale and image.kind in scale:
+        black, white = scale[image.kind]
+    else:
+        black, white = _scale_of_one_image(image, values)
     values -= black
-    values *= 255 / (white - black or 1)
-    result = Image.fromarray(np.nan_to_num(values.clip(0, 255), copy=False).round().astype("u1"))
+    if white > black:
+        values *= 255 / (white - black)
+    else:
+        values *= 255
+    values = np.nan_to_num(values.clip(0, 255), copy=False)
+
+    result = Image.fromarray(values.round().astype(np.uint8))
     if alpha is not None:
         result.putalpha(Image.fromarray(alpha))
     return result
 
 
-def has_deep_planes(image: Image.Image) -> bool:
-    """Whether a TIFF stores one deep band after another, which Pillow misreads with no error."""
-    tags = getattr(image, "tag_v2", {})
-    planes = tags.get(Tag.PlanarConfiguration) == 2 and tags.get(Tag.SamplesPerPixel, 1) > 1
-    return planes and tags.get(Tag.BitsPerSample, [1])[0] > 8
+def _black_and_white(ends: np.ndarray) -> list[float]:
+    """Span the (low, high) rows of `ends`, apart from a few files that are in other units."""
+    usual_low = np.quantile(ends[:, 0], 0.1, method="nearest")
+    usual_high = np.quantile(ends[:, 1], 0.9, method="nearest")
+    return _extremes_near(ends, float(usual_low), float(usual_high))
 
 
-def _kind(image: Image.Image) -> str:
-    return "float" if image.mode == "F" else "integer"
+def _report_faint_or_clipped(
+    names: list[str], ends: np.ndarray, black: float, white: float
+) -> None:
+    own_range = np.ptp(ends, axis=1)
+    shown_range = np.ptp(ends.clip(black, white), axis=1)
+    is_faint = shown_range < (white - black) / 10
+    is_clipped = shown_range < own_range / 2
+    rows = np.flatnonzero(is_faint | is_clipped)
+    for row in rows[:3]:
+        low, high = ends[row]
+        print(f"  Faint or clipped: {names[row]}, from {low:g} to {high:g}")
+    if len(rows):
+        print(f"  {len(rows)} in all. If they are in other units than the rest, convert them.")
 
 
-def _alone(image: Image.Image, values: np.ndarray) -> list[float]:
-    """Black and white for an image with no scale, much as a viewer would choose them."""
-    low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
-    if image.mode not in ("I", "F") or (image.format, image.mode) == ("PPM", "I"):
+def _scale_of_one_image(image: DeepImage, values: np.ndarray) -> list[float]:
+    """Choose black and white for an image that belongs to no set, much as a viewer would."""
+    if image.stored.dtype.kind == "u" and image.stored.itemsize == 2:
         return [0, 65535]
-    whites = [white for white in (1, 255, 65535) if low >= 0 and high <= white]
-    return [0, whites[0]] if whites else [low, high]
+    low = _lowest(values)
+    high = _highest(values)
+    for white in (1, 255, 65535):
+        if low >= 0 and high <= white:
+            return [0, white]
+    return [low, high]
 
 
-def _without_outliers(values: np.ndarray, low: float, high: float) -> list[float]:
-    """The extremes of the values that lie within twice the range from `low` to `high` of it."""
-    reach = 2 * (float(high) - float(low))
-    kept = values[(values >= low - reach) & (values <= high + reach)] if reach > 0 else values
-    return [float(np.fmin.reduce(kept, None)), float(np.fmax.reduce(kept, None))]
+def _extremes_near(values: np.ndarray, low: float, high: float) -> list[float]:
+    """Return the lowest and highest value, ignoring any far outside the range `low` to `high`."""
+    margin = 2 * (high - low)
+    if margin > 0:
+        values = values[(values >= low - margin) & (values <= high + margin)]
+    return [_lowest(values), _highest(values)]
 
 
-def _values(image: Any) -> tuple[np.ndarray, np.ndarray | None] | None:
-    """The numbers in a deep image that is not loaded yet, with NaN for no data, and its alpha."""
-    tags, alpha = getattr(image, "tag_v2", {}), None
-    layout = str([tile.args for tile in getattr(image, "tile", [])[:1]])
-    sign = tags.get(Tag.SampleFormat, [1])[0] if tags else 0
-    if re.search(r"'(RGB[AX]?|LA);16", layout):
-        # Pillow keeps the high byte of each colour. Told the other byte order, it keeps the low.
-        low = Image.open(image.fp)
-        _decode_as(low, {"LA;16B": "ARGB", ";16B": ";16L", ";16L": ";16B", ";16N": ";16B"})
-        colours = 0 if "LA" in layout else slice(3)
-        values = np.asarray(low)[..., colours] + np.float32(256) * np.asarray(image)[..., colours]
-        alpha = np.asarray(image)[..., 3] if image.mode == "RGBA" else None
-    elif image.mode.startswith(("I", "F")) or sign == 2:
-        if getattr(image, "use_load_libtiff", False):  # libtiff has put the bytes in order already
-            _decode_as(image, {"BS": "NS", "BF": "NF"})
-        stored = np.asarray(image)  # Pillow takes every 8 bits as unsigned, and every 32 as signed
-        true = {("L", 2): "i1", ("I", 1): "u4"}.get((image.mode, sign), stored.dtype)
-        values = stored.view(true).astype(np.float32)
-    else:
-        return None
-    if (key := image.info.get("transparency")) is not None:
-        alpha = 255 * np.asarray(np.atleast_3d(values != key).any(axis=2), np.uint8)
-    declared = np.float32(tags.get(GDAL_NO_DATA) or "nan")
-    values[(values == declared) | (abs(values) >= 1e30)] = np.nan
-    if (lowest := np.fmin.reduce(values, None)) in USUAL_NO_DATA:
-        values[values == lowest] = np.nan
-    if alpha is not None:
-        values[alpha == 0] = np.nan
-    return values, alpha
+def _lowest(values: np.ndarray) -> float:
+    return float(np.fmin.reduce(values, axis=None))  # unlike nanmin, quiet when all are NaN
 
 
-def _decode_as(image: Any, changes: dict[str, str]) -> None:
-    for place, tile in enumerate(image.tile):
-        layout, *rest = [tile.args] if isinstance(tile.args, str) else tile.args
-        layout = re.sub("|".join(changes), lambda match: changes[match[0]], layout)
-        image.tile[place] = tile._replace(args=(layout, *rest))
+def _highest(values: np.ndarray) -> float:
+    return float(np.fmax.reduce(values, axis=None))

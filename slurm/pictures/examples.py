@@ -1,6 +1,5 @@
 """Labelled images from a folder or a named data set, streamed through tf.data."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-import image_folders
-from pictures import depth, images
+from pictures import depth, folders, images
+from pictures.folders.survey import shown_path
 from slurmfit import devices
 from tfhpc import data
-from tfhpc.data.listing import printable
 from tfhpc.errors import UserError
 
 
@@ -21,68 +19,83 @@ from tfhpc.errors import UserError
 class Examples:
     """Images that are read only when a batch needs them."""
 
-    sources: Sequence[Any]  # paths, or small images that are in memory already
+    sources: Sequence[str | np.ndarray]  # paths, or small images that are in memory already
     labels: np.ndarray
     names: Sequence[str]
-    scale: depth.Scale | None = None
+    scale: depth.Scale = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def pixels(self, rows: np.ndarray, size: int) -> np.ndarray:
-        return np.stack([read(self.sources[row], size, self.scale) for row in rows])
+        """Return these rows as uint8 pixels, shaped (rows, size, size, 3)."""
+        return np.stack([self._read(self.sources[row], size) for row in rows])
 
     def sample(self, limit: int, seed: int) -> "Examples":
-        """At most `limit` images, dealt evenly from the classes."""
-        mixed = np.random.default_rng(seed).permutation(len(self))
-        turn = np.empty(len(self))
+        """Return at most `limit` images, taken from the classes in turn."""
+        shuffled = np.random.default_rng(seed).permutation(len(self))
+        place_in_class = np.empty(len(self), dtype=int)
         for label in np.unique(self.labels):
-            rows = mixed[self.labels[mixed] == label]
-            turn[rows] = np.arange(len(rows))
-        rows = np.sort(np.argsort(turn, kind="stable")[:limit])
-        sources, names = [self.sources[r] for r in rows], [self.names[r] for r in rows]
+            its_rows = shuffled[self.labels[shuffled] == label]
+            place_in_class[its_rows] = np.arange(len(its_rows))
+        rows = np.sort(np.argsort(place_in_class, kind="stable")[:limit])
+
+        sources = [self.sources[row] for row in rows]
+        names = [self.names[row] for row in rows]
         return Examples(sources, self.labels[rows], names, self.scale)
+
+    def _read(self, source: str | np.ndarray, size: int) -> np.ndarray:
+        if not isinstance(source, np.ndarray):
+            return images.read_again(source, size, self.scale)
+        is_grey = source.shape[2] == 1
+        picture = Image.fromarray(source[..., 0] if is_grey else source)
+        return np.asarray(images.square(picture, size).convert("RGB"))
 
 
 @dataclass
 class Task:
+    """The classes to tell apart, and the images to learn and to score that on."""
+
     classes: list[str]
     splits: dict[str, Examples]  # "train" and "test", and perhaps "validation"
     skipped: list[dict[str, str]] = field(default_factory=list)
 
 
 def load(source: str, seed: int) -> Task:
-    """`source` is a folder of class folders, or anything that `tfhpc.data.load` takes."""
+    """Load a folder of images, or anything that `tfhpc.data.load` takes."""
+    if _means_arrays(source):
+        return _load_arrays(source)
+    return _load_folder(str(Path(source).expanduser()), seed)
+
+
+def _means_arrays(source: str) -> bool:
+    if source in data.NAMES and data.is_staged(source):
+        return True
     path = Path(source).expanduser()
-    is_arrays = path.suffix == ".npz" or (any(path.glob("*.npz")) and not any(path.glob("[!.]*/")))
-    is_staged = source in data.NAMES and data.is_staged(source)
-    if is_staged or is_arrays or not path.exists():
-        splits = {
-            split: Examples(list(x), y, [f"{split}[{row}]" for row in range(len(y))], {})
-            for split, (x, y) in zip(("train", "test"), data.load(source), strict=True)
-        }
-        if any(rows.sources[0].shape[2] > 4 for rows in splits.values()):
-            raise UserError(f"The images in {source} must be grey or RGB, with channels last.")
-        return Task(data.class_names(source), splits)
-    folder = image_folders.scan(str(path), seed)
+    if not path.exists():
+        return True  # data.load then lists the names that it knows
+    has_subfolders = any(path.glob("[!.]*/"))
+    return path.suffix == ".npz" or (any(path.glob("*.npz")) and not has_subfolders)
+
+
+def _load_arrays(source: str) -> Task:
     splits = {}
-    for split, by_class in folder.splits.items():
-        paths = [file for name in folder.classes for file in by_class[name]]
-        counts = [len(by_class[name]) for name in folder.classes]
-        names = [printable(os.path.relpath(file, path)) for file in paths]
-        labels = np.repeat(np.arange(len(counts)), counts)
-        splits[split] = Examples(paths, labels, names, folder.scale)
+    for split, (pixels, labels) in zip(("train", "test"), data.load(source), strict=True):
+        if pixels.shape[-1] > 4:
+            raise UserError(f"The images in {source} must be grey or RGB, with channels last.")
+        names = [f"{split}[{row}]" for row in range(len(labels))]
+        splits[split] = Examples(list(pixels), labels, names)
+    return Task(data.class_names(source), splits)
+
+
+def _load_folder(top: str, seed: int) -> Task:
+    folder = folders.scan(top, seed)
+    splits = {}
+    for split in folder.splits:
+        paths = folder.paths(split)
+        names = [shown_path(path, top) for path in paths]
+        splits[split] = Examples(paths, folder.labels(split), names, folder.scale)
     return Task(folder.classes, splits, folder.skipped)
-
-
-def read(source: Any, size: int, scale: depth.Scale | None = images.NO_SCALE) -> np.ndarray:
-    if isinstance(source, np.ndarray):
-        pixels = source[..., 0] if source.shape[2] == 1 else source
-        return images.square(Image.fromarray(pixels), size)
-    try:
-        return images.read(source, size, scale)
-    except images.Unreadable as reason:
-        raise UserError(f"{printable(source)} changed while the job ran: {reason}.") from None
 
 
 def batches(
@@ -91,7 +104,7 @@ def batches(
     batch_size: int,
     shuffle: bool = False,
 ) -> Any:
-    """A tf.data pipeline that shuffles row numbers, which are small, and loads rows afterwards."""
+    """Return a pipeline that shuffles row numbers, which are small, and loads rows afterwards."""
     import tensorflow as tf
 
     from training.pipelines import without_tuner

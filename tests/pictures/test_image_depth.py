@@ -5,25 +5,27 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
-from pictures import depth, examples, images
+from pictures import decoding, depth, folders, images
+from pictures.folders.survey import Survey
 
 SIZE = 32
 RAMP = np.linspace(0, 1, SIZE * SIZE).reshape(SIZE, SIZE)
 COLOURS = np.dstack([RAMP, RAMP.T, RAMP[::-1]])
 
 
-def tiff(path, values, order="<", zipped=False, planes=False, no_data=None):
-    """Written by hand, since Pillow cannot write most of these."""
+def tiff(path, values, order="<", zipped=False, no_data=None):
+    """Written by hand, so that tifffile is not checked only against itself."""
     values = np.atleast_3d(values).astype(values.dtype.newbyteorder(order))
     height, width, bands = values.shape
-    pixels = (values.transpose(2, 0, 1) if planes else values).tobytes()
+    pixels = values.tobytes()
     pixels = zlib.compress(pixels) if zipped else pixels
     text = f"{no_data!s:31}\0".encode()
     tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 8 if zipped else 1}
     tags |= {262: 2 if bands > 1 else 1, 273: 8 + len(text), 277: bands, 279: len(pixels)}
-    tags |= {284: 1 + planes, 339: " uif".index(values.dtype.kind)}
+    tags |= {284: 1, 339: " uif".index(values.dtype.kind)}
     entries = [struct.pack(f"{order}HHII", tag, 4, 1, value) for tag, value in tags.items()]
     if no_data is not None:
         entries.append(struct.pack(f"{order}HHII", 42113, 2, len(text), 8))
@@ -49,8 +51,10 @@ def png(path, values, transparent=None):
 
 def together(*paths):
     """The pixels of each file, from 0 to 1, on the scale of them all."""
-    ranges = {str(path): found for path in paths if (found := images.examine(path))}
-    scale = depth.choose(ranges, {})
+    survey = Survey()
+    readable = survey.readable([str(path) for path in paths])
+    assert not survey.skipped
+    scale = survey.scale(readable, recorded={})
     return [images.read(path, SIZE, scale) / 255 for path in paths]
 
 
@@ -74,6 +78,12 @@ def assert_shows(pixels, wanted):
         (RAMP, "u4", 0, 4 * 10**9, "<"),
         (RAMP, "f4", 0, 1.02, "<"),
         (RAMP, "f4", -1e-6, 3e-6, ">"),
+        (RAMP, "f2", 0, 100, "<"),
+        (RAMP, "f8", 1e9, 1e9 + 1, ">"),
+        (RAMP, "i8", -(10**15), 10**15, "<"),
+        (COLOURS, "f4", -1, 1, "<"),
+        (COLOURS, "f8", 0, 0.3, ">"),
+        (COLOURS, "i2", -500, 9000, "<"),
         (COLOURS, "u2", 0, 4095, "<"),
         (COLOURS, "u2", 0, 4095, ">"),
     ],
@@ -106,7 +116,8 @@ def test_twelve_bit_pngs_and_their_transparency(tmp_path, picture, way):
     "dtype, fill, declared",
     [("f4", fill, False) for fill in (-9999, -999, -3.4028235e38, 9.96921e36, np.nan, np.inf)]
     + [("f4", -np.inf, False), ("i2", -32768, False), ("f4", np.nan, True)]
-    + [("f4", -12345.6, True), ("u2", 65535, True), ("u4", 2**32 - 1, True)],
+    + [("f4", -12345.6, True), ("u2", 65535, True), ("u4", 2**32 - 1, True)]
+    + [("f8", -1.7976931348623157e308, True), ("f8", -12345.6, True)],
 )
 def test_no_data_is_black_and_out_of_the_scale(tmp_path, dtype, fill, declared):
     values, wanted = (RAMP * 1000).astype(dtype), RAMP.copy()
@@ -153,23 +164,85 @@ def test_a_recorded_scale_is_kept_and_a_new_kind_measured():
     assert depth.choose(ranges, {"integer": [0, 4095]}) == {"integer": [0, 4095], "float": [0, 2]}
 
 
+TWELVE_BITS = (COLOURS * 4095).astype("u2")
+PLANES = np.moveaxis(TWELVE_BITS, 2, 0)
+FIVE_BANDS = np.dstack([TWELVE_BITS, TWELVE_BITS[..., :2]])
+INKS = np.uint16([*(65535 - 16 * PLANES), 0 * RAMP])
+OPAQUE = np.full((SIZE, SIZE), 65535, "u2")
+
+
 @pytest.mark.parametrize(
-    "values, planes",
-    [(RAMP, False), (COLOURS.astype("f4"), False), ((COLOURS * 4095).astype("u2"), True)],
-    ids=["64-bit", "float RGB", "RGB in planes"],
+    "values, options, wanted",
+    [
+        (PLANES, {"photometric": "rgb", "planarconfig": "separate"}, COLOURS),
+        (PLANES, {"photometric": "minisblack", "planarconfig": "separate"}, COLOURS),
+        (FIVE_BANDS, {"photometric": "minisblack", "planarconfig": "contig"}, COLOURS),
+        (
+            np.uint8(FIVE_BANDS / 16),
+            {"photometric": "minisblack", "planarconfig": "contig"},
+            COLOURS,
+        ),
+        (
+            TWELVE_BITS[..., :2],
+            {"photometric": "minisblack", "planarconfig": "contig"},
+            COLOURS[..., [0, 1, 1]],
+        ),
+        (FIVE_BANDS[..., :4], {"photometric": "rgb"}, COLOURS),  # written as if it were RGBA
+        (np.dstack([TWELVE_BITS, OPAQUE]), {"photometric": "rgb"}, COLOURS),
+        (np.stack([RAMP, RAMP.T]), {}, RAMP),
+        (RAMP, {"compression": "lzw", "predictor": True}, RAMP),
+        (TWELVE_BITS, {"compression": "zstd", "tile": (16, 16), "bigtiff": True}, COLOURS),
+        (INKS, {"photometric": "separated", "planarconfig": "separate"}, COLOURS),
+        (RAMP * np.exp(1j * RAMP), {}, RAMP),
+        (np.uint8(255 - RAMP * 255), {"photometric": "miniswhite"}, RAMP),
+        (RAMP, {"extratags": [(274, "H", 1, 6, False)]}, np.rot90(RAMP, -1)),
+    ],
+    ids=[
+        *("RGB planes", "grey planes", "five bands", "five 8-bit bands", "two bands", "infrared"),
+        *("alpha", "stack", "LZW", "tiled BigTIFF", "CMYK", "complex", "white is zero", "turned"),
+    ],
 )
-def test_a_tiff_that_would_be_misread_is_refused(tmp_path, values, planes):
-    with pytest.raises(images.Unreadable, match="save it as one band of up to 32 bits"):
-        images.examine(tiff(tmp_path / "a", values, planes=planes))
+def test_the_tiffs_of_microscopes_and_satellites(tmp_path, values, options, wanted):
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    assert_shows(together(tmp_path / "a.tif")[0], wanted)
 
 
-def test_a_folder_is_read_on_its_scale_but_not_by_programs_that_cannot_save_it(tmp_path):
-    import examples as first_release
+@pytest.mark.parametrize("kind, stored_share", [("unassalpha", 1), ("assocalpha", 0.5)])
+def test_a_half_transparent_tiff(tmp_path, kind, stored_share):
+    values, wanted = np.dstack([TWELVE_BITS, OPAQUE]), COLOURS.copy()
+    patch = np.s_[10:20, 10:20]
+    values[patch] = values[patch] * [stored_share, stored_share, stored_share, 0.5]
+    wanted[patch] = (wanted[patch] + 1) / 2
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", extrasamples=[kind])
+    assert_shows(together(tmp_path / "a.tif")[0], wanted)
 
+
+def test_bands_and_pages_that_are_not_used_are_counted(tmp_path, capsys):
+    tifffile.imwrite(tmp_path / "bands.tif", FIVE_BANDS, planarconfig="contig")
+    tifffile.imwrite(tmp_path / "stack.tif", np.stack([RAMP, RAMP.T]))
+    tifffile.imwrite(tmp_path / "whole.tif", TWELVE_BITS)
+    survey = Survey()
+    survey.readable(list(survey.files(str(tmp_path))))
+    survey.report(str(tmp_path))
+    assert capsys.readouterr().out.splitlines() == [
+        "Ignored all but the first page of 1 TIFF files, such as stack.tif",
+        "Ignored all but the first three bands of 1 TIFF files, such as bands.tif",
+    ]
+
+
+@pytest.mark.parametrize("shape", [(12_000, 10_001, 2), (10_000, 10_000, 5)])
+def test_the_limits_hold_for_a_tiff(tmp_path, shape):
+    path = tmp_path / "empty.tif"  # a sparse file, which takes no room
+    tifffile.imwrite(path, shape=shape, dtype="u1", photometric="minisblack", planarconfig="contig")
+    with pytest.raises(decoding.Unreadable, match="over the limit"):
+        images.read(path, SIZE)
+
+
+def test_a_folder_is_read_on_one_scale(tmp_path):
     for name, high in [("dim", 2047), ("bright", 4095)]:
         (tmp_path / name).mkdir()
         for number in range(3):
             png(tmp_path / name / f"{number}.png", np.roll(RAMP, number, 1) * high)
-    for module, brightest in [(examples, [255, 127]), (first_release, [16, 8])]:
-        rows = module.load(str(tmp_path), seed=0).splits["train"].sample(2, seed=0)
-        assert rows.pixels([0, 1], SIZE).max(axis=(1, 2, 3)).tolist() == brightest
+    pixels, labels = folders.scan(tmp_path).load("train", SIZE)
+    assert labels.tolist() == [0, 0, 1, 1]
+    assert pixels.max(axis=(1, 2, 3)).tolist() == [255, 255, 127, 127]

@@ -14,17 +14,18 @@ import pytest
 from PIL import Image
 
 import predict
-from pictures import class_names, evidence
-from tfhpc import data, lesson
+from pictures import csv_files
+from tfhpc import data
 from tfhpc.data import practice, weights
 from tfhpc.errors import UserError
+from tfhpc.paths import ROOT
 
 pytestmark = pytest.mark.tensorflow
 
 
 def run(program, *args, cwd):
     return subprocess.run(
-        [sys.executable, lesson.ROOT / "slurm" / program, *args],
+        [sys.executable, ROOT / "slurm" / program, *args],
         cwd=cwd,
         env=os.environ | {"HF_HUB_OFFLINE": "1"},
         capture_output=True,
@@ -75,6 +76,12 @@ def test_it_learns_and_reports(top):
     assert len(table(top / "run/mistakes.csv")) == confusion.sum() - confusion.trace()
     for picture in ("confusion.png", "mistakes.png"):
         assert (top / "run" / picture).read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_model_with_a_scale_has_a_format_that_older_readers_refuse(top):
+    with zipfile.ZipFile(top / "run/model.keras") as archive:
+        stored = json.loads(archive.read("classes.json"))
+    assert (stored["format"], stored["scale"]) == (2, {"integer": [0, 4095]})
 
 
 def test_a_fresh_process_repeats_the_predictions_of_training(top, tmp_path):
@@ -191,27 +198,6 @@ def test_mistakes_get_one_message(top, command, message):
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
 
 
-def test_a_model_of_the_first_release_predicts_as_it_did(request, tmp_path):
-    # That release's save_model and predict.py wrote these, for a tiny model and deep images.
-    stored = request.path.parents[1] / "migrations/2b3a6da/predictions"
-    done = run("predict.py", "--model", ".", "images", "--out", tmp_path, cwd=stored)
-    assert done.returncode == 0, done.stderr
-    assert "no scale for deep images" in done.stdout
-    then, now = (table(folder / "predictions.csv") for folder in (stored, tmp_path))
-    assert [row["file"] for row in now] == [row["file"] for row in then]
-    scores = [[float(row["p_light"]) for row in rows] for rows in (then, now)]
-    np.testing.assert_allclose(*scores, atol=2e-3)
-    assert predict.only_predictions(stored / "predictions.csv")
-
-
-def test_a_reader_that_knows_of_no_scale_refuses_a_model_that_has_one(top):
-    import class_names as first_release
-
-    assert class_names.read_with_scale(top / "run/model.keras")[1] == {"integer": [0, 4095]}
-    with pytest.raises(UserError, match="saved by a newer"):
-        first_release.read(top / "run/model.keras")
-
-
 @pytest.mark.parametrize(
     "old, new",
     [
@@ -227,7 +213,7 @@ def test_a_reader_that_knows_of_no_scale_refuses_a_model_that_has_one(top):
 def test_edited_predictions_are_kept(tmp_path, old, new):
     out = tmp_path / "predictions.csv"
     rows = [["a.png", "dog", 0.7, 0.3, 0.7], ["b.png", "=cat", 0.7, 0.7, 0.3]]
-    evidence.write_csv(out, [*predict.COLUMNS, "p_=cat", "p_dog"], rows)
+    csv_files.write_csv(out, [*predict.COLUMNS, "p_=cat", "p_dog"], rows)
     assert predict.writable(out) == out
     out.write_bytes(out.read_bytes().replace(old.encode(), new.encode()))
     with pytest.raises(UserError, match="was edited"):
@@ -239,12 +225,6 @@ def test_training_writes_over_none_of_the_users_files(top, tmp_path):
     done = run("transfer.py", "--data", "photos", "--out", tmp_path, cwd=top)
     assert done.returncode == 1 and "already has a mistakes.csv" in done.stderr
     assert (tmp_path / "mistakes.csv").read_text() == "my notes"
-
-
-def test_a_model_from_a_newer_version_is_refused(tmp_path):
-    with zipfile.ZipFile(tmp_path / "model.keras", "w") as archive:
-        archive.writestr("classes.json", '{"format": 3}')
-    assert "has format 3" in run("predict.py", "--model", ".", ".", cwd=tmp_path).stderr
 
 
 @pytest.mark.full

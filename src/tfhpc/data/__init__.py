@@ -20,7 +20,9 @@ NAMES = (SAMPLE, *DATA_SETS)
 
 
 def staged_path(name: str) -> Path:
-    return (Path(__file__).parent if name == SAMPLE else folder()) / f"{name}.npz"
+    """Return where a data set's file is, or will be. The sample comes with the package."""
+    home = Path(__file__).parent if name == SAMPLE else folder()
+    return home / f"{name}.npz"
 
 
 def is_staged(name: str) -> bool:
@@ -28,11 +30,14 @@ def is_staged(name: str) -> bool:
 
 
 def class_names(name: str | Path = SAMPLE) -> list[str]:
-    known = DATA_SETS.get("fashion-mnist" if name == SAMPLE else str(name))
-    if known:
-        return list(known.classes)
-    (_, train), (_, test) = _read(name)
-    return [str(label) for label in range(max(train.max(), test.max()) + 1)]
+    """Return the names of the classes. Those of a user's own file are its labels, as text."""
+    if name == SAMPLE:
+        name = "fashion-mnist"
+    if name in DATA_SETS:
+        return list(DATA_SETS[str(name)].classes)
+    (_, y_train), (_, y_test) = _read(name)
+    highest = max(y_train.max(), y_test.max())
+    return [str(label) for label in range(highest + 1)]
 
 
 def load(name: str | Path = SAMPLE) -> tuple[Split, Split]:
@@ -40,14 +45,15 @@ def load(name: str | Path = SAMPLE) -> tuple[Split, Split]:
 
     `name` is one of NAMES, an .npz file with those four arrays, or a folder with one such file.
     """
-    train, test = _read(name)
-    if unseen := np.setdiff1d(test[1], train[1]).tolist():
+    (x_train, y_train), (x_test, y_test) = _read(name)
+    unseen = np.setdiff1d(y_test, y_train).tolist()
+    if unseen:
         print(
             f"Note: in {name}, classes {unseen} occur only in y_test, so no model can learn them. "
             "If the images were sorted by class, shuffle them before you split.",
             file=sys.stderr,
         )
-    return train, test
+    return (x_train, y_train), (x_test, y_test)
 
 
 def _read(name: str | Path) -> tuple[Split, Split]:
@@ -55,7 +61,8 @@ def _read(name: str | Path) -> tuple[Split, Split]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             refuse_newer(path, int(archive.get("format", FORMAT)), FORMAT)
-            if missing := [key for key in KEYS if key not in archive]:
+            missing = [key for key in KEYS if key not in archive]
+            if missing:
                 raise UserError(f"{path} has no array called {' or '.join(missing)}.")
             return _split(archive, "train", path), _split(archive, "test", path)
     except MemoryError as error:
@@ -86,13 +93,22 @@ def _locate(name: str) -> Path:
 
 
 def _split(archive: np.lib.npyio.NpzFile, split: str, path: Path) -> Split:
-    images, labels = archive[f"x_{split}"], archive[f"y_{split}"].ravel()
+    """Read and check the images and labels of "train" or "test"."""
+    images = archive[f"x_{split}"]
+    labels = archive[f"y_{split}"].ravel()
     if images.dtype != np.uint8 or images.ndim not in (3, 4):
         raise UserError(
             f"x_{split} in {path} is {images.dtype} with shape {images.shape}. It must be uint8 "
             "pixels from 0 to 255, shaped (images, height, width) or with channels after those."
         )
-    numbered = labels.dtype.kind in "iuf" and (labels >= 0).all() and not (labels % 1).any()
-    if not (numbered and 0 < len(images) == len(labels)):
+    if len(images) == 0 or len(images) != len(labels) or not _are_class_numbers(labels):
         raise UserError(f"y_{split} in {path} must hold one class number, from 0, for each image.")
-    return images.reshape(*images.shape[:3], -1), labels.astype(np.int64)
+    if images.ndim == 3:
+        images = images[..., np.newaxis]  # grey images get a channel axis too
+    return images, labels.astype(np.int64)
+
+
+def _are_class_numbers(labels: np.ndarray) -> bool:
+    if labels.dtype.kind not in "iuf":
+        return False
+    return bool((labels >= 0).all() and (labels % 1 == 0).all())

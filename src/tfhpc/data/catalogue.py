@@ -16,6 +16,8 @@ KEYS = ("x_train", "y_train", "x_test", "y_test")
 
 @dataclass(frozen=True)
 class Download:
+    """One file of a data set, as its makers publish it."""
+
     url: str
     sha256: str
     # Mirrors compress the same data differently, so some checksums are of the unzipped bytes.
@@ -28,19 +30,24 @@ class Download:
 
 @dataclass(frozen=True)
 class DataSet:
+    """A data set's files, the function that turns them into the four arrays, and its classes."""
+
     downloads: tuple[Download, ...]
     read: Callable[[list[Path]], Arrays]
     classes: tuple[str, ...]
 
 
 def read_idx(paths: list[Path]) -> Arrays:
-    def one(path: Path) -> np.ndarray:
-        raw = gzip.decompress(path.read_bytes())
-        rank = raw[3]
-        shape = struct.unpack_from(f">{rank}I", raw, 4)
-        return np.frombuffer(raw, np.uint8, offset=4 + 4 * rank).reshape(shape)
-
-    return dict(zip(KEYS, map(one, paths), strict=True))
+    """Read four IDX files, which are in the order of KEYS."""
+    arrays = {}
+    for key, path in zip(KEYS, paths, strict=True):
+        content = gzip.decompress(path.read_bytes())
+        # The fourth byte counts the axes. The length of each follows, and then the values.
+        axes = content[3]
+        shape = struct.unpack_from(f">{axes}I", content, offset=4)
+        values = np.frombuffer(content, np.uint8, offset=4 + 4 * axes)
+        arrays[key] = values.reshape(shape)
+    return arrays
 
 
 def read_npz(paths: list[Path]) -> Arrays:
@@ -49,12 +56,15 @@ def read_npz(paths: list[Path]) -> Arrays:
 
 
 def read_cifar(paths: list[Path]) -> Arrays:
+    """Read CIFAR-10's archive of pickled batches, which store each image as three planes."""
     batches = {}
     with tarfile.open(paths[0]) as archive:
         for member in archive:
-            if "_batch" in Path(member.name).name and (stream := archive.extractfile(member)):
+            name = Path(member.name).name
+            stream = archive.extractfile(member)
+            if "_batch" in name and stream:
                 # Unpickling is safe only because the archive has passed its checksum.
-                batches[Path(member.name).name] = pickle.load(stream, encoding="bytes")
+                batches[name] = pickle.load(stream, encoding="bytes")
     arrays = {}
     for split, prefix in (("train", "data_batch"), ("test", "test_batch")):
         chosen = [batches[name] for name in sorted(batches) if name.startswith(prefix)]
@@ -78,7 +88,10 @@ _FASHION_FILES = {
 
 DATA_SETS = {
     "fashion-mnist": DataSet(
-        tuple(Download(_KERAS + name, sha, True) for name, sha in _FASHION_FILES.items()),
+        tuple(
+            Download(_KERAS + name, sha256, hash_unzipped=True)
+            for name, sha256 in _FASHION_FILES.items()
+        ),
         read_idx,
         ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
          "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),

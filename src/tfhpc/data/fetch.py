@@ -17,15 +17,22 @@ from tfhpc.errors import UserError
 
 def fetch(name: str, source: Path | None = None) -> Path:
     """Stage one data set as a single .npz file, and return its path."""
-    data_set, target = DATA_SETS[name], data.staged_path(name)
+    data_set = DATA_SETS[name]
+    target = data.staged_path(name)
     with staged(target) as partial:
-        if partial:
-            files = []
-            for wanted in data_set.downloads:
-                file = _find(wanted, source) if source else _download(wanted, partial.parent, name)
-                _verify(require_readable(file), wanted, origin=str(file) if source else wanted.url)
-                files.append(file)
-            np.savez(partial, allow_pickle=False, format=data.FORMAT, **data_set.read(files))
+        if partial is None:
+            return target
+        files = []
+        for wanted in data_set.downloads:
+            if source:
+                file = require_readable(_find(wanted, source))
+                _verify(file, wanted, origin=str(file))
+            else:
+                file = _download(wanted, partial.parent, name)
+                _verify(file, wanted, origin=wanted.url)
+            files.append(file)
+        arrays = data_set.read(files)
+        np.savez(partial, allow_pickle=False, format=data.FORMAT, **arrays)
     return target
 
 
@@ -34,7 +41,8 @@ def _find(wanted: Download, source: Path) -> Path:
         raise UserError(f"{source} does not exist.")
     if source.is_file() and not wanted.hash_unzipped:
         return source  # a one-file data set, under whatever name the browser gave it
-    file = (source if source.is_dir() else source.parent) / wanted.name
+    folder = source if source.is_dir() else source.parent
+    file = folder / wanted.name
     if not file.is_file():
         raise UserError(f"There is no {wanted.name} in {file.parent}. It comes from {wanted.url}")
     return file
@@ -47,8 +55,9 @@ def _download(wanted: Download, folder: Path, name: str) -> Path:
             response.raise_for_status()
             size = int(response.headers.get("Content-Length", 0)) or None
             with tqdm(desc=wanted.name, total=size, unit="B", unit_scale=True, disable=None) as bar:
-                for chunk in response.iter_content(1 << 16):
-                    bar.update(out.write(chunk))
+                for chunk in response.iter_content(chunk_size=65536):
+                    out.write(chunk)
+                    bar.update(len(chunk))
     except requests.RequestException as error:
         answer = error.response
         cause = type(error).__name__ if answer is None else f"HTTP {answer.status_code}"

@@ -31,6 +31,7 @@ def make(target: Path) -> Path:
 
 
 def _take(path: Path) -> Image.Image:
+    """Delete a file and return its picture, which will be saved in another way."""
     with Image.open(path) as image:
         picture = image.copy()
     path.unlink()
@@ -38,7 +39,7 @@ def _take(path: Path) -> Image.Image:
 
 
 def _vary_formats(top: Path) -> None:
-    """Good images that a careless reader would lose or distort."""
+    """Save some good images in ways that a careless reader would lose or distort."""
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6  # as a phone that is held upright stores a photograph
     sideways = _take(top / "trainer/trainer_000.jpg").transpose(Image.Transpose.ROTATE_90)
@@ -54,6 +55,7 @@ def _vary_formats(top: Path) -> None:
 
 
 def _plant_faults(top: Path) -> None:
+    """Add damaged files, copies, wrong labels, and the files that other programs leave behind."""
     whole = (top / "pullover/pullover_000.jpg").read_bytes()
     (top / "pullover/pullover_000.jpg").write_bytes(whole[: len(whole) // 2])
     (top / "bag/bag_002.jpg").write_bytes(b"")
@@ -73,12 +75,14 @@ def _plant_faults(top: Path) -> None:
 
 
 def main() -> None:
-    options = argparse.ArgumentParser(prog="python -m tfhpc.data.practice", description=__doc__)
-    options.add_argument("folder", type=Path, help="a new folder")
+    parser = argparse.ArgumentParser(prog="python -m tfhpc.data.practice", description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new folder")
+    args = parser.parse_args()
     try:
-        print(f"Made {make(options.parse_args().folder)}")
+        make(args.folder)
     except (UserError, OSError) as error:
         sys.exit(str(error))
+    print(f"Made {args.folder}")
 
 
 if __name__ == "__main__":

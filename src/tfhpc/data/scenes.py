@@ -6,7 +6,8 @@ from PIL import Image, ImageDraw
 from tfhpc.errors import UserError
 
 SIZE = 64
-_WIDTHS, _DEGREES = (34, 54), 25
+_WIDTHS = (34, 54)  # of an object, in pixels
+_DEGREES = 25  # an object is turned by up to this much, either way
 _OPAQUE_FROM = 48  # darker pixels fade into the background, which keeps an object's edge soft
 
 
@@ -35,20 +36,23 @@ def make(images: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _placed(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return a black square with the image on it, at a random size, place and angle."""
     width = int(random.integers(*_WIDTHS))
     left, top = random.integers(SIZE - width + 1, size=2).tolist()
     canvas = Image.new("L", (SIZE, SIZE))
     canvas.paste(Image.fromarray(image).resize((width, width)), (left, top))
-    angle, centre = random.uniform(-_DEGREES, _DEGREES), (left + width / 2, top + width / 2)
+    angle = random.uniform(-_DEGREES, _DEGREES)
+    centre = (left + width / 2, top + width / 2)
     return np.asarray(canvas.rotate(angle, Image.Resampling.BILINEAR, center=centre))
 
 
 def _clutter(random: np.random.Generator) -> np.ndarray:
-    """A wash of colour with a few discs, boxes and sticks on it."""
+    """Return a wash of colour with a few discs, boxes and sticks on it."""
     wash = Image.fromarray(random.integers(0, 130, (3, 3, 3), np.uint8)).resize((SIZE, SIZE))
     draw = ImageDraw.Draw(wash)
     for shape in (draw.ellipse, draw.rectangle, draw.line) * 2:
         corner = random.integers(-4, SIZE - 4, 2)
-        box = [*corner.tolist(), *(corner + random.integers(4, 16, 2)).tolist()]
-        shape(box, fill=tuple(random.integers(0, 190, 3).tolist()))
+        opposite_corner = corner + random.integers(4, 16, 2)
+        colour = tuple(random.integers(0, 190, 3).tolist())
+        shape([*corner.tolist(), *opposite_corner.tolist()], fill=colour)
     return np.asarray(wash)

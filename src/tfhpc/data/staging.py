@@ -13,13 +13,16 @@ from tfhpc.files import replacing
 
 
 def folder() -> Path:
-    """Where data and weights are staged. Beside the environment, so a class shares both."""
+    """Return where data and weights are staged.
+
+    By default that is inside the environment, so that a class which shares one shares both.
+    """
     chosen = os.environ.get("TFHPC_DATA")
     return Path(chosen).expanduser() if chosen else Path(sys.prefix, "share", "tfhpc-data")
 
 
 def require_readable(file: Path) -> Path:
-    """Inside `staged`, a failure to read would be reported as a failure to write."""
+    """Check a file before reading it inside `staged`, which blames any failure on writing."""
     if not os.access(file, os.R_OK):
         raise UserError(f"You cannot read {file}. Ask its owner for access, or for a copy.")
     return file

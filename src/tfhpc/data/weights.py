@@ -15,8 +15,11 @@ REPOSITORIES = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
 }
 NAMES = tuple(REPOSITORIES)
-CONFIG, TENSORS = FILES = ("config.json", "model.safetensors")
-_FOR_TEXT = {"minilm": (*FILES, "vocab.txt")}
+CONFIG = "config.json"
+TENSORS = "model.safetensors"
+FILES = (CONFIG, TENSORS)
+TEXT_MODELS = ("minilm",)  # these have a vocabulary, and no pixel statistics
+# Errors of this machine, for which the network must not be blamed.
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE)
 # The book's figures belong to these exact weights.
 SHA256 = {
@@ -27,7 +30,7 @@ SHA256 = {
 
 
 def path(name: str | Path) -> Path:
-    """The folder of a staged backbone, or the user's own folder. Never downloads."""
+    """Return the folder of a staged backbone, or the user's own folder. This never downloads."""
     if name in NAMES:
         folder = staging.folder() / name
         if not folder.exists():
@@ -44,7 +47,7 @@ def path(name: str | Path) -> Path:
 
 
 def pixel_statistics(folder: Path) -> tuple[list[float], list[float]]:
-    """The mean and deviation of red, green and blue, from 0 to 1, that the weights expect."""
+    """Return the mean and deviation of red, green and blue that the weights expect (0 to 1)."""
     try:
         settings = json.loads((folder / CONFIG).read_bytes())["pretrained_cfg"]
         return settings["mean"], settings["std"]
@@ -60,21 +63,27 @@ def fetch(name: str, source: Path | None = None) -> Path:
     with staging.staged(staging.folder() / name) as partial:
         if partial is not None:
             origin = source.expanduser() if source else _download(name, partial.parent / "hub")
-            origin = origin.parent if origin.is_file() else origin
-            _require_files(origin, name)
-            if name not in _FOR_TEXT:
-                pixel_statistics(origin)
-            partial.mkdir()
-            for file in _files(name):
-                shutil.copyfile(staging.require_readable(origin / file), partial / file)
-            with (partial / TENSORS).open("rb") as tensors:
-                if hashlib.sha256(tensors.read()).hexdigest() != SHA256[name]:
-                    raise UserError(
-                        f"That {TENSORS} is damaged, or is not the one from {REPOSITORIES[name]}. "
-                        "Download it again. To train with another ResNet, give its folder to "
-                        "transfer.py as --backbone."
-                    )
+            _copy_and_verify(name, origin, partial)
     return path(name)
+
+
+def _copy_and_verify(name: str, origin: Path, target: Path) -> None:
+    if origin.is_file():  # the user named one of the files, and not their folder
+        origin = origin.parent
+    _require_files(origin, name)
+    if name not in TEXT_MODELS:
+        pixel_statistics(origin)  # refuses the configuration of another kind of model
+
+    target.mkdir()
+    for file in _files(name):
+        shutil.copyfile(staging.require_readable(origin / file), target / file)
+    checksum = hashlib.sha256((target / TENSORS).read_bytes()).hexdigest()
+    if checksum != SHA256[name]:
+        raise UserError(
+            f"That {TENSORS} is damaged, or is not the one from {REPOSITORIES[name]}. "
+            "Download it again. To train with another ResNet, give its folder to "
+            "transfer.py as --backbone."
+        )
 
 
 def _download(name: str, folder: Path) -> Path:
@@ -97,9 +106,12 @@ def _download(name: str, folder: Path) -> Path:
 
 
 def _files(name: str | Path) -> tuple[str, ...]:
-    return _FOR_TEXT.get(str(name), FILES)
+    if name in TEXT_MODELS:
+        return (*FILES, "vocab.txt")
+    return FILES
 
 
 def _require_files(folder: Path, name: str | Path) -> None:
-    if missing := [file for file in _files(name) if not (folder / file).is_file()]:
+    missing = [file for file in _files(name) if not (folder / file).is_file()]
+    if missing:
         raise UserError(f"{folder} should hold a backbone, but has no {' or '.join(missing)}.")

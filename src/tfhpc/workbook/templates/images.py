@@ -1,19 +1,22 @@
-"""Train a classifier on a folder of class folders. Put your own model in build_model()."""
+"""Train a classifier on a folder of images. Put your own model in build_model()."""
 
 import argparse
 
-import class_folders
 import keras
 from keras import layers
 
 import slurmfit
+from pictures import folders
 
 
 def build_model(size: int, classes: int, width: int, learning_rate: float) -> keras.Model:
-    stack = [keras.Input((size, size, 3)), layers.Rescaling(1 / 255)]
+    model = keras.Sequential([keras.Input((size, size, 3)), layers.Rescaling(1 / 255)])
     for filters in (width, 2 * width, 4 * width):
-        stack += [layers.Conv2D(filters, 3, padding="same", activation="relu"), layers.MaxPool2D()]
-    model = keras.Sequential([*stack, layers.GlobalMaxPool2D(), layers.Dense(classes)])
+        model.add(layers.Conv2D(filters, 3, padding="same", activation="relu"))
+        model.add(layers.MaxPool2D())
+    model.add(layers.GlobalMaxPool2D())
+    model.add(layers.Dense(classes))
+
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(learning_rate), loss, metrics=["accuracy"])
     return model
@@ -21,8 +24,8 @@ def build_model(size: int, classes: int, width: int, learning_rate: float) -> ke
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)  # any option can be a column of sweep.csv
-    parser.add_argument("--out", default="runs/trial", help="the folder of this run")
-    parser.add_argument("--data", default="example", help="a folder with a folder for each class")
+    parser.add_argument("--out", help="the folder of this run (default: one under runs/)")
+    parser.add_argument("--data", default="example", help="class folders, or train/ and val/")
     parser.add_argument("--size", type=int, default=32, help="images are resized to this square")
     parser.add_argument("--epochs", type=int, default=15)
     parser.add_argument("--seed", type=int, default=0)
@@ -31,17 +34,26 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=16)
     args = parser.parse_args()
 
-    with slurmfit.Run(args.out, args.seed, settings=vars(args)) as run:
-        x, y, classes, scale = class_folders.load(args.data, args.size)
-        # Random images are held out. If images share a patient, a place or a day, split by that.
-        train, validation = [(x[rows], y[rows]) for rows in slurmfit.split(y, fraction=0.2)]
-        model = build_model(args.size, len(classes), args.width, args.learning_rate)
-        fitted = run.fit(model, *train, args.batch_size, args.epochs, validation_data=validation)
-        accuracy = run.evaluate(model, *validation)["accuracy"]
-        # To predict, read an image with pictures.images.read(path, size, scale).
-        run.finish(
-            model, val_accuracy=accuracy, classes=classes, scale=scale, history=fitted.history
+    # Without a val/ folder, about a fifth of the training images is held out. Copies stay on one
+    # side, and so do the images of one subfolder: give each patient, place or day its own.
+    folder = folders.scan(args.data, hold_out="validation")
+
+    # To predict later, read each image with pictures.images.read(path, size, scale).
+    facts = {"classes": folder.classes, "scale": folder.scale}
+
+    with slurmfit.Run(args.out, args.seed, settings=vars(args) | facts) as run:
+        x_train, y_train = folder.load("train", args.size)
+        validation = folder.load("validation", args.size)
+        model = build_model(args.size, len(folder.classes), args.width, args.learning_rate)
+        fitted = run.fit(
+            model, x_train, y_train, args.batch_size, args.epochs, validation_data=validation
         )
+
+        scores = {"val_accuracy": run.evaluate(model, *validation)["accuracy"]}
+        if "test" in folder.splits:
+            test = folder.load("test", args.size)
+            scores["test_accuracy"] = run.evaluate(model, *test)["accuracy"]
+        run.finish(model, **scores, **facts, skipped=folder.skipped, history=fitted.history)
 
 
 if __name__ == "__main__":
