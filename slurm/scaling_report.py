@@ -6,6 +6,7 @@ To try other waits:  python slurm/scaling_report.py runs/scaling-JOBID --hours 8
 import argparse
 import json
 import math
+import re
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from training import job
 
 @dataclass
 class Row:
+    """What one number of GPUs would give."""
+
     gpus: int
     speed: float  # images a second: the median of the repeats
     spread: float  # fastest minus slowest repeat, as a share of the median
@@ -32,67 +35,90 @@ class Row:
 
     @property
     def result_hours(self) -> float:
-        return math.inf if self.wait_hours is None else self.wait_hours + self.run_hours
-
-
-hours = job.above_zero
+        if self.wait_hours is None:
+            return math.inf
+        return self.wait_hours + self.run_hours
 
 
 def percent(text: str) -> float:
-    share = float(text.removesuffix("%"))
-    if share and not 1 < share <= 100:
+    """Read a percentage, for argparse. A number such as 0.7 was probably meant as 70."""
+    number = float(text.removesuffix("%"))
+    if number != 0 and not 1 < number <= 100:
         raise argparse.ArgumentTypeError(f"needs a percentage such as 70, not {text!r}")
-    return share / 100
+    return number / 100
 
 
 def waits(text: str) -> list[tuple[int, float]]:
-    pairs = [pair.partition("=") for pair in text.replace(",", " ").split()]
-    if not all(
-        gpus.isdecimal() and wait.replace(".", "", 1).isdecimal() for gpus, _, wait in pairs
-    ):
-        raise argparse.ArgumentTypeError(f"needs GPUS=MINUTES, such as 1=5 2=60, not {text!r}")
-    return [(int(gpus), float(minutes)) for gpus, _, minutes in pairs]
+    """Read pairs such as "1=5,2=60", for argparse."""
+    pairs = []
+    for word in text.replace(",", " ").split():
+        found = re.fullmatch(r"(?P<gpus>\d+)=(?P<minutes>\d+\.?\d*|\.\d+)", word)
+        if not found:
+            raise argparse.ArgumentTypeError(f"needs GPUS=MINUTES, such as 1=5 2=60, not {text!r}")
+        pairs.append((int(found["gpus"]), float(found["minutes"])))
+    return pairs
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--hours", type=hours, default=8.0, help="your training time on one GPU (default: 8)")
+    add("--hours", type=job.above_zero, default=8.0, help="training time on one GPU (default: 8)")
     add("--wait", type=waits, nargs="+", default=[], help="queue waits, as GPUS=MINUTES")
     add("--min-efficiency", type=percent, default=0.7, help="in per cent (default: 70)")
 
 
 def rows_of(timings: list[dict], args: argparse.Namespace) -> list[Row]:
-    minutes = dict(pair for group in args.wait for pair in group)
-    alone = statistics.median(timings[0]["images_per_second"])
+    """Work out a row from each timing. The first timing is that of one GPU."""
+    wait_minutes: dict[int, float] = {}
+    for pairs in args.wait:
+        wait_minutes.update(pairs)
+    speed_of_one = statistics.median(timings[0]["images_per_second"])
+
     rows = []
     for timing in timings:
-        gpus, speeds = timing["gpus"], timing["images_per_second"]
+        gpus = timing["gpus"]
+        speeds = timing["images_per_second"]
         speed = statistics.median(speeds)
-        spread, speed_up = (max(speeds) - min(speeds)) / speed, speed / alone
-        wait = minutes.get(gpus, 0) / 60 if gpus in minutes or not minutes else None
-        rows.append(Row(gpus, speed, spread, speed_up, args.hours / speed_up, wait))
+        spread = (max(speeds) - min(speeds)) / speed
+        speed_up = speed / speed_of_one
+        if gpus in wait_minutes:
+            wait_hours = wait_minutes[gpus] / 60
+        elif wait_minutes:
+            wait_hours = None
+        else:
+            wait_hours = 0.0  # with no waits at all, we assume an empty queue
+        rows.append(Row(gpus, speed, spread, speed_up, args.hours / speed_up, wait_hours))
     return rows
 
 
 def recommend(rows: list[Row], min_efficiency: float) -> Row:
-    """The soonest result among the efficient choices. One GPU always qualifies, and wins a tie."""
+    """Choose the soonest result among the efficient rows. One GPU always counts, and wins a tie."""
     efficient = [row for row in rows if row.gpus == 1 or row.efficiency >= min_efficiency]
     return min(efficient, key=lambda row: (row.result_hours, row.gpus))
 
 
-def table(rows: list[Row]) -> list[str]:
-    def cells(row: Row) -> list[object]:
-        times = [row.wait_hours, row.run_hours, row.result_hours, row.gpus * row.run_hours]
-        speeds = [f"{row.speed:.0f}", f"{row.spread:.0%}", f"{row.speed_up:.2f}"]
-        shown = ["?" if time in (None, math.inf) else f"{time:.2f}" for time in times]
-        return [row.gpus, *speeds, f"{row.efficiency:.0%}", *shown]
+def table(rows: list[Row]) -> str:
+    cells = [cells_of(row) for row in rows]
+    return messages.table(list(cells[0]), [list(row.values()) for row in cells])
 
-    header = ["GPUs", "Images/s", "Spread", "Speed-up", "Efficiency"]
-    header += ["Wait h", "Run h", "Result h", "GPU h"]
-    return messages.table(header, map(cells, rows)).splitlines()
+
+def cells_of(row: Row) -> dict[str, str]:
+    """Return the texts of one row of the table, by their headings."""
+    is_judged = row.wait_hours is not None
+    return {
+        "GPUs": str(row.gpus),
+        "Images/s": f"{row.speed:.0f}",
+        "Spread": f"{row.spread:.0%}",
+        "Speed-up": f"{row.speed_up:.2f}",
+        "Efficiency": f"{row.efficiency:.0%}",
+        "Wait h": f"{row.wait_hours:.2f}" if is_judged else "?",
+        "Run h": f"{row.run_hours:.2f}",
+        "Result h": f"{row.result_hours:.2f}" if is_judged else "?",
+        "GPU h": f"{row.gpus * row.run_hours:.2f}",
+    }
 
 
 def advice(rows: list[Row], best: Row, args: argparse.Namespace) -> list[str]:
+    """Return the recommendation, and for each number of GPUs the reason for or against it."""
     lines = [f"Recommendation for a run that takes {args.hours:g} h on one: {best.gpus} GPU(s)."]
     for row in rows:
         if row.wait_hours is None:
@@ -111,18 +137,22 @@ def advice(rows: list[Row], best: Row, args: argparse.Namespace) -> list[str]:
 
 
 def plot(rows: list[Row], title: str, path: Path) -> None:
+    """Draw the speed-up beside the time to the result."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     left, right = figure.subplots(1, 2)
     gpus = [row.gpus for row in rows]
     left.plot(gpus, gpus, "--", color="grey", label="ideal")
     left.plot(gpus, [row.speed_up for row in rows], "o-", color="#0072B2", label="measured")
     left.set(xlabel="GPUs", ylabel="Speed-up", xticks=gpus, ylim=(0, None))
-    names = [f"{row.gpus}" + (" (wait unknown)" if row.wait_hours is None else "") for row in rows]
+    left.legend()
+
+    names = []
+    for row in rows:
+        names.append(f"{row.gpus} (wait unknown)" if row.wait_hours is None else str(row.gpus))
     queued = [row.wait_hours or 0 for row in rows]
     right.bar(names, queued, color="#E69F00", hatch="//", label="queue")
     right.bar(names, [row.run_hours for row in rows], bottom=queued, color="#0072B2", label="run")
     right.set(xlabel="GPUs", ylabel="Hours to the result")
-    left.legend()
     right.legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.suptitle(title)
     figure.savefig(path, dpi=120)
@@ -133,13 +163,14 @@ def report(out: Path, timings: list[dict], device: str, args: argparse.Namespace
     rows = rows_of(timings, args)
     best = recommend(rows, args.min_efficiency)
     title = "Scaling" if device == "GPU" else "No real GPU was used: these speeds mean nothing"
-    print(title, *table(rows), *advice(rows, best, args), sep="\n")
+    print(title)
+    print(table(rows))
+    print("\n".join(advice(rows, best, args)))
     plot(rows, title, out / "scaling.png")
     print(f"Plot: {out / 'scaling.png'}")
     return best.gpus
 
 
-@job.user_errors()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="the folder that scaling.sbatch wrote")
@@ -149,7 +180,8 @@ def main() -> None:
     try:
         record = json.loads(path.read_bytes())
         files.require_format(record, results.FORMAT, path)
-        timings, device = record["timings"], record["device"]
+        timings = record["timings"]
+        device = record["device"]
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{path} is not the result of slurm/scaling.sbatch.") from None
     report(path.parent, timings, device, args)

@@ -7,7 +7,10 @@ import tensorflow as tf
 
 
 def estimate(model: keras.Model, batch_size: int) -> dict[str, float]:
-    """Megabytes in float32 with Adam, for a model with a fixed input shape and no inner models."""
+    """Return the megabytes of each part, in float32 with Adam.
+
+    The model must have a fixed input shape, and no models inside it.
+    """
     trainable = sum(math.prod(weight.shape) for weight in model.trainable_weights)
     outputs = sum(math.prod(layer.output.shape[1:]) for layer in model.layers)
     numbers = {
@@ -20,7 +23,7 @@ def estimate(model: keras.Model, batch_size: int) -> dict[str, float]:
 
 
 def tensors() -> dict[str, float]:
-    """The `current` and `peak` megabytes of tensors. The peak then starts afresh.
+    """Return the `current` and `peak` megabytes of tensors. The peak then starts afresh.
 
     A CPU keeps count only if TF_CPU_ALLOCATOR_USE_BFC=true was set before TensorFlow started.
     """

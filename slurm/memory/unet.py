@@ -10,7 +10,7 @@ LOSS = keras.losses.BinaryCrossentropy(from_logits=True)
 
 
 def unet(side: int | None = None, width: int = 8, recompute: bool = False) -> keras.Model:
-    """With no `side`, it takes any image whose sides are multiples of 4."""
+    """Build the network. With no `side`, it takes any image whose sides are multiples of 4."""
 
     def convolve(filters: int, x: Any, skipped: Any = None) -> Any:
         if skipped is not None:  # on the way up: enlarge, and bring back the detail
@@ -20,28 +20,39 @@ def unet(side: int | None = None, width: int = 8, recompute: bool = False) -> ke
 
     stage = recomputed(convolve) if recompute else convolve
     image = keras.Input((side, side, 3))
-    fine = stage(width, layers.Rescaling(1 / 255)(image))
+    scaled = layers.Rescaling(1 / 255)(image)
+
+    fine = stage(width, scaled)
     middle = stage(2 * width, layers.MaxPooling2D()(fine))
     coarse = stage(4 * width, layers.MaxPooling2D()(middle))
-    x = stage(width, stage(2 * width, coarse, middle), fine)
-    return keras.Model(image, layers.Conv2D(1, 1, dtype="float32")(x))
+
+    middle_again = stage(2 * width, coarse, middle)
+    fine_again = stage(width, middle_again, fine)
+    logits = layers.Conv2D(1, 1, dtype="float32")(fine_again)
+    return keras.Model(image, logits)
 
 
 class Recompute(layers.Wrapper):
-    """Keeps only a stage's inputs, and runs the stage again when its gradients are due."""
+    """A wrapper that keeps only a stage's inputs, and runs it again for its gradients."""
 
     def call(self, inputs: list[Any]) -> Any:
-        return keras.remat(lambda *tensors: self.layer(list(tensors)))(*inputs)
+        def run_stage(*tensors: Any) -> Any:
+            return self.layer(list(tensors))
+
+        return keras.remat(run_stage)(*inputs)
 
 
 def recomputed(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn a function that builds a stage into one that builds it inside a Recompute layer."""
+
     def stage(filters: int, *inputs: Any) -> Any:
-        fresh = [keras.Input(x.shape[1:], dtype=x.dtype) for x in inputs]
-        return Recompute(keras.Model(fresh, build(filters, *fresh)))(list(inputs))
+        own_inputs = [keras.Input(x.shape[1:], dtype=x.dtype) for x in inputs]
+        inner_model = keras.Model(own_inputs, build(filters, *own_inputs))
+        return Recompute(inner_model)(list(inputs))
 
     return stage
 
 
 def overlap() -> keras.Metric:
-    """The pixels that both masks mark, as a share of those that either marks."""
+    """Return a metric: the pixels that both masks mark, as a share of those that either marks."""
     return keras.metrics.BinaryIoU(target_class_ids=[1], threshold=0.0, name="overlap")

@@ -1,10 +1,12 @@
 """slurm/scaling.sbatch, and the arithmetic of its recommendation."""
 
 import json
+import re
 
 import pytest
 
 from distributed_support import python, result
+from slurmfit import Refused
 from tfhpc.errors import UserError
 
 # Made-up speeds whose medians give speed-ups of 1, 1.8 and 2.4.
@@ -64,7 +66,7 @@ def test_mistyped_options_are_refused(report, options, capsys):
     ("record", "says"), [({"format": 2}, "has format 2"), ({"format": 1}, "not the result of")]
 )
 def test_other_files_are_refused(report, record, says):
-    with pytest.raises(UserError, match=says):
+    with pytest.raises((UserError, Refused), match=says):
         report(record=record)
 
 
@@ -101,8 +103,11 @@ def test_the_job_gives_a_table_a_plot_and_a_recommendation(run_job, workdir):
 def test_the_large_model_and_a_saved_one_can_be_timed(workdir, model):
     import keras
 
-    keras.Sequential([keras.Input((5,)), keras.layers.Dense(2)]).save(workdir / "mine.keras")
+    stack = [keras.layers.Dense(2) for _ in range(3)]
+    keras.Sequential([keras.Input((5,)), *stack]).save(workdir / "mine.keras")
     options = ["--model", model, "--steps", "1", "--batch-per-gpu", "1", "--out", "run"]
+    options += ["--precision", "mixed_bfloat16"]
     done = python("slurm/scaling.py", *options, cwd=workdir)
     assert done.returncode == 0, done.stderr
     assert [timing["gpus"] for timing in result(workdir / "run")["timings"]] == [1, 2]
+    assert re.search(r"Note: [1-9]\d* of the model's .* in mixed_bfloat16", done.stdout)
