@@ -2,7 +2,7 @@
 
 from tfhpc.sites.profile import Site, load, reference, shipped
 from tfhpc.sites.resources import jupyter_options, request_at, resource_options
-from tfhpc.sites.scripts import fill, setup_lines, without_reservation
+from tfhpc.sites.scripts import fill, setup_lines
 from tfhpc.sites.wording import prose
 
 __all__ = [
@@ -16,5 +16,4 @@ __all__ = [
     "resource_options",
     "setup_lines",
     "shipped",
-    "without_reservation",
 ]

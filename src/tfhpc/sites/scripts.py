@@ -117,8 +117,3 @@ def _split(text: str, block: str) -> tuple[str, list[str], str]:
 
 def _joined(before: str, lines: list[str], after: str) -> str:
     return before + "".join(f"{line}\n" for line in lines) + after
-
-
-# Going, once workbook/ has moved to tfhpc.scheduler.
-def without_reservation(script_text: str) -> str:
-    return scheduler.without_option(script_text, "reservation")
