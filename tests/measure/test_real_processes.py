@@ -11,6 +11,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 from xml.etree import ElementTree
 
@@ -31,6 +32,13 @@ with open("heard", "w", buffering=1) as log:
     print("ready", file=log)
     while (number := signal.sigwait(wanted)) != signal.SIGUSR2:
         print(number.name, file=log)
+"""
+WAIT_FOR_A_SAMPLE = """
+import os, time
+rows = lambda: len(open('out/usage.csv').readlines()) if os.path.exists('out/usage.csv') else 1
+first = rows()
+while rows() < first + 2:
+    time.sleep(0.05)
 """
 BURN = "import time\nwhile time.process_time() < 0.2: pass"
 
@@ -112,7 +120,7 @@ def test_each_signal_arrives_exactly_once(tmp_path, send, where):
     wrapper = subprocess.Popen([*MEASURE, "--", *python(LISTENER), where], start_new_session=True)
     names = ["SIGUSR1", "SIGTERM", "SIGINT", "SIGHUP"]
     heard(tmp_path, 0)
-    wait_until(lambda: len(psutil.Process(wrapper.pid).children()) == 3, "the witnesses")
+    wait_until(lambda: len(psutil.Process(wrapper.pid).children()) == 3, "the probes")
     for count, name in enumerate(names, 1):
         send(wrapper.pid, signal.Signals[name])
         heard(tmp_path, count)
@@ -126,7 +134,7 @@ def test_a_terminal_stays_the_commands_own(tmp_path):
     wrapper = subprocess.Popen(["setsid", "--ctty", *MEASURE, "--", *python(code)], stdin=theirs)
     os.write(ours, b"typed\n")
     heard(tmp_path, 0)
-    wait_until(lambda: len(psutil.Process(wrapper.pid).children()) == 3, "the witnesses")
+    wait_until(lambda: len(psutil.Process(wrapper.pid).children()) == 3, "the probes")
     os.write(ours, b"\x03")
     heard(tmp_path, 1)
     wrapper.send_signal(signal.SIGUSR2)
@@ -163,7 +171,7 @@ def test_brief_and_orphaned_children_count_and_earlier_commands_do_not():
 
 
 def test_memory_near_the_limit_is_said_before_the_job_can_be_killed():
-    env = os.environ | {"SLURM_JOB_ID": "1", "SLURM_MEM_PER_NODE": "100"}
+    env = os.environ | {"SLURM_JOB_ID": "1", "SLURM_MEM_PER_NODE": "100", "PATH": ""}
     command = [*MEASURE, "--out", "out", "--", *python("x = b'1' * 90 * 2**20; input()")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=env) as run:
         assert b"memory near the limit" in run.stderr.readline()
@@ -179,6 +187,7 @@ def test_a_peak_between_samples_is_seen():
 def test_forked_workers_share_their_parents_memory_and_add_their_own():
     code = """
         import os, time
+        rows = lambda: len(open('out/usage.csv').readlines())
         shared = b'1' * 150 * 2**20
         ready, tell = os.pipe()
         for _ in range(3):
@@ -188,18 +197,43 @@ def test_forked_workers_share_their_parents_memory_and_add_their_own():
                 break
         else:
             [os.read(ready, 1) for _ in range(3)]
-            open('all-ready', 'w')
-        rows = lambda: len(open('out/usage.csv').readlines())
-        while not (os.path.exists('all-ready') and os.path.exists('out/usage.csv')):
-            time.sleep(0.05)
-        first = rows()
-        while rows() < first + 3:
+            while not os.path.exists('out/usage.csv'):
+                time.sleep(0.05)
+            # All four stop at one count. A worker that chose a later one would wait for ever.
+            os.symlink(str(rows() + 3), 'last-row')
+        while not os.path.lexists('last-row') or rows() < int(os.readlink('last-row')):
             time.sleep(0.05)
     """
     done = measure(*python(code))
     usage = summary()["usage"]
     assert 260 < usage["peak_memory_mib"] < 330 and usage["peak_summed_rss_mib"] > 700
     assert "#SBATCH --mem=400M" in done.stderr and "share memory" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("make", "mib"),
+    [
+        ("open(folder + '/data', 'wb').writelines(chunks)", 100),
+        ("f = tempfile.TemporaryFile(dir=folder); f.writelines(chunks); f.flush()", 100),
+        # Mapped, it is part of the process's size too, and must not count twice.
+        (
+            "f = open(folder + '/data', 'w+b'); f.truncate(100 * 2**20)\n"
+            "m = mmap.mmap(f.fileno(), 0); [m.write(chunk) for chunk in chunks]",
+            100,
+        ),
+        (
+            "open(folder + '/data', 'wb').writelines(chunks)\n"
+            "m = mmap.mmap(-1, 100 * 2**20); [m.write(chunk) for chunk in chunks]",
+            200,
+        ),
+    ],
+    ids=["a file", "a file with no name", "a mapped file", "a file and other shared memory"],
+)
+def test_files_in_memory_count_once(make, mib):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        start = f"import mmap, tempfile\nfolder, chunks = {folder!r}, [b'1' * 2**20] * 100\n"
+        measure(*python(start + make + WAIT_FOR_A_SAMPLE))
+    assert mib < summary()["usage"]["peak_memory_mib"] < mib + 40
 
 
 def test_the_traffic_of_ended_children_counts():
@@ -222,19 +256,37 @@ def test_a_disk_that_takes_nothing_does_not_harm_the_command(tmp_path):
 
 
 def test_runs_that_share_a_folder_lose_nothing(tmp_path):
-    runs = [subprocess.Popen([*MEASURE, "--out", "out", "--", "echo", word]) for word in "abc"]
-    assert [run.wait() for run in runs] == [0, 0, 0]
-    assert sorted(summary(path)["command"][1] for path in tmp_path.glob("out/*.json")) == [*"abc"]
+    commands = [[*MEASURE, "--out", "out", "--", "sh", "-c", f"exit {n}"] for n in range(3)]
+    runs = [subprocess.Popen(command) for command in commands]
+    assert [run.wait() for run in runs] == [0, 1, 2]
+    assert sorted(summary(path)["status"] for path in tmp_path.glob("out/*.json")) == [0, 1, 2]
+
+
+def test_no_argument_is_stored_or_printed(tmp_path):
+    (tmp_path / "train.py").write_text("")
+    arguments = ["--token", "hush1", "-phush2", "https://me:hush3@host/x.py", "hush4", "hush5.py"]
+    done = measure("env", "KEY=hush6", sys.executable, "-u", "train.py", *arguments)
+    assert done.returncode == 0
+    assert (summary()["command"], summary()["arguments_left_out"]) == (["env", "train.py"], 9)
+    texts = [done.stderr, *(path.read_text() for path in tmp_path.glob("out/*"))]
+    assert len(texts) == 4 and "hush" not in "".join(texts)
 
 
 @pytest.mark.parametrize(
     ("command", "status", "says"),
-    [([], 1, "Name a command"), (["pythn"], 127, "'pythn'"), (["/dev/null"], 126, "denied")],
+    [
+        ([], 1, "Name a command"),
+        (["pythn"], 127, "'pythn'"),
+        (["/dev/null"], 126, "denied"),
+        (["TOKEN=hush", "python"], 127, "Set the variable before measure"),
+        (["python train.py --key hush"], 127, "'python...'"),
+        (["source", "slurmfit/launch.sh"], 127, "launch.sh tfhpc measure --"),
+    ],
 )
 def test_a_bad_command_gets_one_message(tmp_path, command, status, says):
     done = measure(*command)
     assert done.returncode == status and says in done.stderr and done.stderr.count("\n") == 1
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out").exists() and "hush" not in done.stderr
 
 
 def test_nothing_heavy_is_imported():
@@ -242,10 +294,10 @@ def test_nothing_heavy_is_imported():
     assert "pynvml" in log and not re.search(r"\| +(tensorflow|numpy|matplotlib)$", log, re.M)
 
 
-def job(cluster, tmp_path, line, *options):
+def job(cluster, tmp_path, line, *options, env=None):
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)
     (tmp_path / "job.sh").write_text(f"#!/bin/bash\n{line}\n")
-    return submit(cluster, tmp_path, "--output=job-%j.out", *options, "job.sh")
+    return submit(cluster, tmp_path, "--output=job-%j.out", *options, "job.sh", env=env)
 
 
 @pytest.mark.slurm
@@ -296,6 +348,35 @@ def test_sbatch_accepts_the_suggested_lines(cluster, tmp_path):
         accepted = cluster.run("sbatch", "--test-only", "next.sh", cwd=tmp_path)
         assert accepted.returncode == 0, accepted.stderr
     assert len(list(tmp_path.glob(f"measure-{number}/usage-task[01].json"))) == 2
+
+
+@pytest.mark.slurm
+def test_a_job_submitted_from_another_job_is_measured_against_its_own_request(cluster, tmp_path):
+    outer = "MEM_PER_CPU=7 MEM_PER_NODE=9 GPUS=3 NTASKS=4 STEP_NUM_TASKS=4 RESTART_COUNT=2"
+    outer += " ARRAY_JOB_ID=77 ARRAY_TASK_ID=5"
+    inherited = dict(f"SLURM_{pair}".split("=") for pair in outer.split())
+    cases = {
+        "--mem=64G": ("--mem", 65536),
+        "--mem=0": ("--mem", None),
+        "--mem-per-cpu=100M --cpus-per-task=2": ("--mem-per-cpu", 200),
+        "--mem-per-gpu=300M --gres=gpu:1": ("--mem-per-gpu", 300),
+    }
+    line = shlex.join([*MEASURE, "--", "true"])
+    jobs = {case: job(cluster, tmp_path, line, *case.split(), env=inherited) for case in cases}
+    for case, number in jobs.items():
+        assert finish(cluster, tmp_path, number).returncode == 0
+        held = summary(f"measure-{number}/usage.json")["allocation"]
+        assert (held["memory_option"], held["memory_mib"]) == cases[case]
+        assert (held["job"], held["task"], held["restarts"]) == (number, None, 0)
+        assert held["gpu_option"] == "--gres=gpu:"
+
+
+@pytest.mark.slurm
+def test_data_that_the_script_put_in_memory_beforehand_counts(cluster, tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        line = f"head -c 300M /dev/zero > {folder}/data\nsleep 1\n{shlex.join(MEASURE)} -- true"
+        log = finish(cluster, tmp_path, job(cluster, tmp_path, line, "--mem=1G")).log
+    assert "#SBATCH --mem=400M" in log and "includes 300 MiB of files" in log, log
 
 
 @pytest.mark.slurm

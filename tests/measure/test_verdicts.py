@@ -128,6 +128,7 @@ def test_a_broken_or_stuck_driver_costs_only_its_readings(sample_with, monkeypat
             {"tasks_on_node": 1, "memory_mib": 600},
         ),
         ("CPUS_PER_TASK=2 NTASKS=4 TASKS_PER_NODE=4", {"cores": 8, "memory_mib": None}),
+        ("CPUS_ON_NODE=1 MEM_PER_NODE=65536 MEM_PER_CPU=2048", {"memory_mib": 65536}),
         ("MEM_PER_NODE=0", {"memory_mib": None}),
         ("MEM_PER_GPU=500 GPUS_ON_NODE=2", {"memory_mib": 1000, "memory_option": "--mem-per-gpu"}),
         ("GPUS_PER_NODE=a100:2", {"gpu_option": "--gpus-per-node=a100:"}),
@@ -141,7 +142,7 @@ def test_a_broken_or_stuck_driver_costs_only_its_readings(sample_with, monkeypat
 )
 def test_the_allocation_is_read_from_slurms_variables(monkeypatch, variables, expected):
     settings = dict(f"SLURM_{pair}".split("=") for pair in ["JOB_ID=9", *variables.split()])
-    monkeypatch.setattr(os, "environ", settings)
+    monkeypatch.setattr(os, "environ", settings | {"PATH": ""})  # with no scontrol to ask
     held = Allocation.current()
     assert {name: getattr(held, name) for name in expected} == expected
 

@@ -31,15 +31,21 @@ class Gpus:
                 self.problem = f"NVIDIA's driver says: {error}" if allocation.gpus else None
 
     def read(self) -> tuple[list[float | None], list[float | None]]:
-        """Each card's use in per cent, and its memory in MiB. A MIG slice reports no use."""
-        use = [_ask(pynvml.nvmlDeviceGetUtilizationRates, handle) for handle in self._handles]
-        memory = [_ask(pynvml.nvmlDeviceGetMemoryInfo, handle) for handle in self._handles]
-        return [u and u.gpu for u in use], [m and m.used / 2**20 for m in memory]
+        """Return each card's use in per cent, and its memory in MiB. A MIG slice reports no use."""
+        percents, memory_mib = [], []
+        for handle in self._handles:
+            use = _ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
+            memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
+            percents.append(None if use is None else use.gpu)
+            memory_mib.append(None if memory is None else memory.used / 2**20)
+        return percents, memory_mib
 
     def _find(self, granted: tuple[str, ...]) -> None:
-        indices = range(pynvml.nvmlDeviceGetCount())
-        handles = {str(index): _ask(pynvml.nvmlDeviceGetHandleByIndex, index) for index in indices}
-        reachable = {index: handle for index, handle in handles.items() if handle is not None}
+        reachable = {}
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            handle = _ask(pynvml.nvmlDeviceGetHandleByIndex, index)
+            if handle is not None:
+                reachable[str(index)] = handle
         if len(reachable) == len(granted) and all(name.isdigit() for name in granted):
             # A cgroup hides the other cards, so these are the job's, whatever their numbers.
             reachable = dict(zip(granted, reachable.values(), strict=True))
@@ -48,12 +54,16 @@ class Gpus:
             if handle is None:
                 self.problem = f"NVIDIA's driver shows no GPU {name}"
                 continue
-            memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
-            model = _ask(pynvml.nvmlDeviceGetName, handle) or "unknown model"
-            self.cards.append(
-                Card(name if "/" in name else name[:12], model, memory and memory.total / 2**20)
-            )
+            self.cards.append(_card(name, handle))
             self._handles.append(handle)
+
+
+def _card(name: str, handle: Any) -> Card:
+    # The start of a UUID is enough, but slices named as MIG-GPU-UUID/1/0 differ only at the end.
+    short_name = name if "/" in name else name[:12]
+    model = _ask(pynvml.nvmlDeviceGetName, handle) or "unknown model"
+    memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    return Card(short_name, model, None if memory is None else memory.total / 2**20)
 
 
 def _handle(name: str, reachable: dict[str, Any]) -> Any:
@@ -61,10 +71,13 @@ def _handle(name: str, reachable: dict[str, Any]) -> Any:
         for handle in reachable.values():
             if (_ask(pynvml.nvmlDeviceGetUUID, handle) or "").startswith(name):
                 return handle
-    return reachable.get(name) if name.isdigit() else _ask(pynvml.nvmlDeviceGetHandleByUUID, name)
+    if name.isdigit():
+        return reachable.get(name)
+    return _ask(pynvml.nvmlDeviceGetHandleByUUID, name)
 
 
 def _ask(question: Callable[[Any], Any], subject: Any) -> Any:
+    """Return the driver's answer, or None if it has none."""
     with suppress(pynvml.NVMLError):
         return question(subject)
     return None

@@ -1,4 +1,4 @@
-"""Takes samples in a thread, more slowly as the run gets longer or a sample dearer."""
+"""Takes samples in a thread, less often as the run gets longer or a sample costs more."""
 
 import threading
 import time
@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 from tfhpc.measure.allocation import Allocation
 from tfhpc.measure.gpus import Gpus
-from tfhpc.measure.processes import Tree
+from tfhpc.measure.processes import Reading, Tree
 from tfhpc.measure.usage import Sample, Usage, merge
 
-SHORTEST, LONGEST = 0.25, 2.0  # seconds between samples
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 2.0  # seconds between samples
 BUDGET = 0.004  # of one core
+ALLOWANCE = 0.1  # seconds of CPU time, for the start of the run
 PATIENCE = 5  # seconds, for a driver or a file system that hangs
 
 
@@ -26,14 +27,15 @@ class Sampler:
         on_sample: Callable[[Usage], None] = lambda usage: None,
         wrapper: bool = False,
     ) -> None:
-        self.allocation, self.on_sample = allocation, on_sample
+        self.allocation = allocation
+        self.on_sample = on_sample
         self.usage = Usage()
-        self.tree = Tree(wrapper)
-        self.cost_seconds = 0.0  # of CPU time
+        self.tree = Tree(allocation, wrapper)
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._first = self.tree.read()  # `exec` keeps the totals of the script's earlier commands
-        self.usage.peak_memory_mib = self._first.memory_mib
+        # After `exec`, the totals include the script's earlier commands. They are subtracted.
+        self._first = self.tree.read()
+        self.usage.peak_memory_mib = self._first.memory.peak_mib
         self._began = time.monotonic()
 
     def __enter__(self) -> "Sampler":
@@ -44,48 +46,67 @@ class Sampler:
         seconds = time.monotonic() - self._began
         self._stop.set()
         self._thread.join(PATIENCE)
+        samples = self.usage.samples
         if self._thread.is_alive():
             self.usage.gpu_problem = "NVIDIA's driver or the file system stopped answering"
-            self.usage.seconds = seconds
-            self.usage.cpu_seconds = self.tree.read().cpu_seconds - self._first.cpu_seconds
-        elif len(samples := self.usage.samples) > 1:  # a last sliver of time would read as noise
+            self._update_totals(self.tree.read(), seconds)
+        elif len(samples) > 1:  # the last sample covers so little time that it would be noise
             samples[-2:] = [merge(samples[-2:])]
 
     def _watch(self) -> None:
-        usage, gpus = self.usage, Gpus(self.allocation)
-        usage.cards, usage.gpu_problem = gpus.cards, gpus.problem
-        opening = time.thread_time()
+        gpus = Gpus(self.allocation)
+        self.usage.cards = gpus.cards
+        self.usage.gpu_problem = gpus.problem
+        cost_of_starting = time.thread_time()
         while True:
-            self.cost_seconds = time.thread_time()
-            overspent = (self.cost_seconds - opening - 0.1) / BUDGET - usage.seconds
-            stopped = self._stop.wait(max(SHORTEST, min(LONGEST, usage.seconds / 10), overspent))
-            self._sample(gpus)
+            stopped = self._stop.wait(self._pause(time.thread_time() - cost_of_starting))
+            self._take_sample(gpus)
             if stopped:
                 return
-            self.on_sample(usage)
+            self.on_sample(self.usage)
 
-    def _sample(self, gpus: Gpus) -> None:
-        usage, now = self.usage, self.tree.read()
+    def _pause(self, cost_so_far: float) -> float:
+        """Return the seconds until the next sample, given the CPU time that sampling has taken."""
+        elapsed = self.usage.seconds
+        usual = max(SHORTEST_PAUSE, min(LONGEST_PAUSE, elapsed / 10))
+        until_within_budget = (cost_so_far - ALLOWANCE) / BUDGET - elapsed
+        return max(usual, until_within_budget)
+
+    def _take_sample(self, gpus: Gpus) -> None:
+        usage = self.usage
+        reading = self.tree.read()
         seconds = time.monotonic() - self._began
-        span, before = (
-            seconds - usage.seconds,
-            (usage.cpu_seconds, usage.read_mib, usage.written_mib),
+        span = seconds - usage.seconds
+        cpu_before, read_before, written_before = (
+            usage.cpu_seconds,
+            usage.read_mib,
+            usage.written_mib,
         )
-        io = [total - first for total, first in zip(now.io_mib, self._first.io_mib, strict=True)]
-        # Totals dip for a moment while a child is being reaped.
-        usage.cpu_seconds = max(usage.cpu_seconds, now.cpu_seconds - self._first.cpu_seconds)
-        usage.read_mib, usage.written_mib = (
-            max(usage.read_mib, io[0]),
-            max(usage.written_mib, io[1]),
+        self._update_totals(reading, seconds)
+        gpu_percent, gpu_memory_mib = gpus.read()
+        usage.add(
+            Sample(
+                seconds=seconds,
+                span=span,
+                cores_busy=(usage.cpu_seconds - cpu_before) / span,
+                memory_mib=reading.memory.peak_mib,
+                read_mib_per_s=(usage.read_mib - read_before) / span,
+                written_mib_per_s=(usage.written_mib - written_before) / span,
+                gpu_percent=gpu_percent,
+                gpu_memory_mib=gpu_memory_mib,
+            )
         )
-        usage.device_read_mib = max(usage.device_read_mib, io[2])
-        usage.device_written_mib = max(usage.device_written_mib, io[3])
-        usage.peak_memory_mib = max(usage.peak_memory_mib, now.memory_mib)
-        usage.peak_summed_rss_mib = max(usage.peak_summed_rss_mib, now.summed_rss_mib)
-        usage.peak_mapped_mib = max(usage.peak_mapped_mib, now.mapped_mib)
-        usage.used_srun |= "srun" in now.names
-        usage.queued_seconds = now.queued_seconds - self._first.queued_seconds
+
+    def _update_totals(self, reading: Reading, seconds: float) -> None:
+        usage, first, memory = self.usage, self._first, reading.memory
         usage.seconds = seconds
-        after = (usage.cpu_seconds, usage.read_mib, usage.written_mib)
-        cores, read, written = ((new - old) / span for new, old in zip(after, before, strict=True))
-        usage.add(Sample(seconds, span, cores, now.memory_mib, read, written, *gpus.read()))
+        usage.queued_seconds = reading.queued_seconds - first.queued_seconds
+        usage.used_srun |= reading.has_srun
+        # Totals dip for a moment while a child is being reaped, so they too are kept at their peak.
+        usage.cpu_seconds = max(usage.cpu_seconds, reading.cpu_seconds - first.cpu_seconds)
+        for name, total in reading.traffic.items():
+            setattr(usage, name, max(getattr(usage, name), total - first.traffic[name]))
+        usage.peak_memory_mib = max(usage.peak_memory_mib, memory.peak_mib)
+        usage.peak_summed_rss_mib = max(usage.peak_summed_rss_mib, memory.summed_rss_mib)
+        usage.peak_mapped_mib = max(usage.peak_mapped_mib, memory.mapped_mib)
+        usage.peak_files_in_memory_mib = max(usage.peak_files_in_memory_mib, memory.files_mib)

@@ -7,56 +7,66 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from tfhpc.measure import plot
 from tfhpc.measure.allocation import Allocation
-from tfhpc.measure.usage import Usage
+from tfhpc.measure.usage import Sample, Usage
 from tfhpc.measure.verdict import Verdict, judge
 
 FORMAT = 1
 COLUMNS = ("seconds", "span", "cores_busy", "memory_mib", "read_mib_per_s", "written_mib_per_s")
+SCRIPT_SUFFIXES = (".py", ".ipynb", ".sh", ".R", ".jl")
+SHORTEST_PAUSE, LONGEST_PAUSE = 10, 600  # seconds between two saves of all three files
 
 
 class Store:
     """Never raises for a full or unwritable disk: `error` says what the last save ran into."""
 
     def __init__(self, folder: Path, held: Allocation, command: Sequence[str]) -> None:
-        self.folder, self.held, self.command = folder, held, list(command)
+        self.folder = folder
+        self.held = held
+        self.command = program_and_script(command)
+        self.arguments_left_out = len(command) - len(self.command)
         self.error: OSError | None = None
         self._stem: Path | None = None
         self._next_save = 0.0
 
     def path(self, suffix: str) -> Path:
-        """Tasks, an array's jobs and restarts may share the folder, so each claims its own name."""
         if self._stem is None:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            name = "usage"
-            name += f"-{self.held.job}" if "_" in (self.held.job or "") else ""
-            name += f"-task{self.held.task}" if self.held.task is not None else ""
-            for count in itertools.count(1):
-                stem = self.folder / (name if count == 1 else f"{name}-{count}")
-                with suppress(FileExistsError):
-                    if not any(stem.with_suffix(other).exists() for other in (".json", ".svg")):
-                        stem.with_suffix(".csv").touch(exist_ok=False)
-                        break
-            self._stem = stem
+            self._stem = self._claim_a_name()
         return self._stem.with_suffix(suffix)
 
     def on_sample(self, usage: Usage, urgent: bool = False) -> None:
-        """Each sample is appended at once. Now and then, all three files are written afresh."""
+        """Append the newest sample. Now and then, write all three files afresh."""
         if urgent or usage.seconds >= self._next_save:
-            self._next_save = usage.seconds + min(600, max(10, usage.seconds / 3))
+            pause = min(LONGEST_PAUSE, max(SHORTEST_PAUSE, usage.seconds / 3))
+            self._next_save = usage.seconds + pause
             self.save(usage, judge(usage, self.held, None), None)
         elif not self.error:
             with suppress(OSError), self.path(".csv").open("a", encoding="utf-8") as file:
-                file.write(_rows(usage, -1))
+                file.write(_csv_line(usage.samples[-1]))
 
     def save(self, usage: Usage, verdict: Verdict, status: int | None) -> None:
-        totals = asdict(replace(usage, samples=[])) | {"gpu_busy_percent": usage.gpu_busy}
+        names = ", ".join(finding.name for finding in verdict.findings)
+        title = f"So far: {names}" if status is None else f"Verdict: {names}"
+        summary = self._summary(usage, verdict, status)
+        try:
+            self._write(".csv", _csv_text(usage))
+            self._write(".json", json.dumps(summary, indent=2) + "\n")
+            self._write(".svg", plot.draw(usage, self.held, title))
+            self.error = None
+        except OSError as error:
+            self.error = error
+
+    def _summary(self, usage: Usage, verdict: Verdict, status: int | None) -> dict[str, Any]:
+        totals = asdict(replace(usage, samples=[]))
         del totals["samples"]
-        summary = {
+        totals["gpu_busy_percent"] = usage.gpu_busy
+        return {
             "format": FORMAT,
             "command": self.command,
+            "arguments_left_out": self.arguments_left_out,
             "status": status,
             "verdict": [asdict(finding) for finding in verdict.findings],
             "next_request": verdict.request,
@@ -64,33 +74,55 @@ class Store:
             "allocation": asdict(self.held),
             "usage": totals,
         }
-        gpu_columns = (f"gpu_{c.name}_{what}" for what in ("percent", "mib") for c in usage.cards)
-        names = ", ".join(finding.name for finding in verdict.findings)
-        title = f"{'Verdict' if status is not None else 'So far'}: {names}"
-        try:
-            self._write(".csv", ",".join([*COLUMNS, *gpu_columns]) + "\n" + _rows(usage, 0))
-            self._write(".json", json.dumps(summary, indent=2) + "\n")
-            self._write(".svg", plot.draw(usage, self.held, title))
-            self.error = None
-        except OSError as error:
-            self.error = error
+
+    def _claim_a_name(self) -> Path:
+        """Tasks, an array's jobs and restarts may share the folder, so each takes its own name."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        name = "usage"
+        if self.held.job and "_" in self.held.job:
+            name += f"-{self.held.job}"
+        if self.held.task is not None:
+            name += f"-task{self.held.task}"
+        for count in itertools.count(1):
+            stem = self.folder / (name if count == 1 else f"{name}-{count}")
+            if stem.with_suffix(".json").exists() or stem.with_suffix(".svg").exists():
+                continue
+            with suppress(FileExistsError):  # of two runs that try at once, one succeeds
+                stem.with_suffix(".csv").touch(exist_ok=False)
+                break
+        return stem
 
     def _write(self, suffix: str, text: str) -> None:
-        aside = self.path(".partial")
+        partial = self.path(".partial")
         try:
-            aside.write_text(text, encoding="utf-8")
-            os.replace(aside, self.path(suffix))
+            partial.write_text(text, encoding="utf-8")
+            os.replace(partial, self.path(suffix))
         finally:
-            aside.unlink(missing_ok=True)
+            partial.unlink(missing_ok=True)
 
 
-def _rows(usage: Usage, first: int) -> str:
-    rows = (
-        [
-            *(getattr(sample, column) for column in COLUMNS),
-            *sample.gpu_percent,
-            *sample.gpu_memory_mib,
-        ]
-        for sample in usage.samples[first:]
-    )
-    return "".join(",".join("" if v is None else f"{v:.2f}" for v in row) + "\n" for row in rows)
+def program_and_script(command: Sequence[str]) -> list[str]:
+    """Return the words of a command that are known to be no secret.
+
+    Any argument may be a password or a token, whatever it looks like. So only two words are kept:
+    the program, and the first argument that is a script on the disk.
+    """
+    for argument in command[1:]:
+        if argument.endswith(SCRIPT_SUFFIXES) and os.path.isfile(argument):
+            return [command[0], argument]
+    return [command[0]]
+
+
+def _csv_text(usage: Usage) -> str:
+    header = [
+        *COLUMNS,
+        *(f"gpu_{card.name}_percent" for card in usage.cards),
+        *(f"gpu_{card.name}_mib" for card in usage.cards),
+    ]
+    return ",".join(header) + "\n" + "".join(_csv_line(sample) for sample in usage.samples)
+
+
+def _csv_line(sample: Sample) -> str:
+    values = [getattr(sample, column) for column in COLUMNS]
+    values += [*sample.gpu_percent, *sample.gpu_memory_mib]
+    return ",".join("" if value is None else f"{value:.2f}" for value in values) + "\n"

@@ -6,7 +6,12 @@ def size(mib: float) -> str:
 
 
 def time_unit(seconds: float) -> tuple[int, str]:
-    return (1, "s") if seconds < 180 else (60, "min") if seconds < 3 * 3600 else (3600, "h")
+    """Return the length in seconds, and the name, of the unit that suits this duration."""
+    if seconds < 3 * 60:
+        return 1, "s"
+    if seconds < 3 * 3600:
+        return 60, "min"
+    return 3600, "h"
 
 
 def duration(seconds: float) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 MOST_SAMPLES = 1000
 
@@ -29,10 +29,14 @@ class Sample:
 
 
 def mean(samples: Iterable[Sample], value: Callable[[Sample], float | None]) -> float | None:
-    """The mean over time, of the samples that have the value."""
-    known = [(number, sample.span) for sample in samples if (number := value(sample)) is not None]
-    seconds = sum(span for _, span in known)
-    return sum(number * span for number, span in known) / seconds if seconds else None
+    """Return the mean over time, of the samples that have the value."""
+    total = seconds = 0.0
+    for sample in samples:
+        number = value(sample)
+        if number is not None:
+            total += number * sample.span
+            seconds += sample.span
+    return total / seconds if seconds else None
 
 
 def gpu_percent(samples: Iterable[Sample], card: int) -> float | None:
@@ -45,6 +49,7 @@ def gpu_peak_mib(samples: Iterable[Sample], card: int) -> float | None:
 
 
 def merge(samples: Sequence[Sample]) -> Sample:
+    """Return one sample that covers the time of several neighbours."""
     cards = range(len(samples[0].gpu_percent))
     return Sample(
         seconds=samples[-1].seconds,
@@ -60,12 +65,15 @@ def merge(samples: Sequence[Sample]) -> Sample:
 
 @dataclass
 class Usage:
+    """The totals of a run, and its samples."""
+
     seconds: float = 0
     cpu_seconds: float = 0
     queued_seconds: float = 0  # ready to run, with no core free
     peak_memory_mib: float = 0
     peak_summed_rss_mib: float = 0
     peak_mapped_mib: float = 0
+    peak_files_in_memory_mib: float = 0
     read_mib: float = 0
     written_mib: float = 0
     device_read_mib: float = 0
@@ -90,14 +98,21 @@ class Usage:
     @property
     def cores_when_busy(self) -> float:
         """The level that the busiest tenth of the run reaches. A quiet start does not lower it."""
-        left = self.seconds / 10
-        for sample in sorted(self.samples, key=lambda sample: -sample.cores_busy):
-            if (left := left - sample.span) <= 0:
+        seconds = 0.0
+        for sample in sorted(self.samples, key=lambda sample: sample.cores_busy, reverse=True):
+            seconds += sample.span
+            if seconds >= self.seconds / 10:
                 return max(sample.cores_busy, self.cores_busy)
         return self.cores_busy
 
     @property
+    def samples_after_start_up(self) -> list[Sample]:
+        """The samples from a GPU's first work onwards, or all of them if no GPU has worked."""
+        later = dropwhile(lambda sample: not any(sample.gpu_percent), self.samples)
+        return list(later) or self.samples
+
+    @property
     def gpu_busy(self) -> dict[str, float]:
         """The mean use in per cent, of each card that reports any."""
-        means = {card.name: gpu_percent(self.samples, at) for at, card in enumerate(self.cards)}
+        means = {card.name: gpu_percent(self.samples, i) for i, card in enumerate(self.cards)}
         return {name: percent for name, percent in means.items() if percent is not None}

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tfhpc.measure.processes import proc_fields
+from tfhpc.measure import proc
 
 PASSED_ON = {
     signal.Signals[f"SIG{name}"]
@@ -19,11 +19,12 @@ GRACE = 0.2  # seconds for a sender to reach the other processes
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 
 
-class Witness:
-    """An idle process that nobody signals by name, so what it gets was sent to all around it.
+class SignalProbe:
+    """An idle process that shows whether a signal was sent to every process, or only to ours.
 
-    Ctrl+C and Slurm signal every process, and `scancel --batch` or `kill` only ours. Passing on
-    the first kind would deliver it twice. The witness has them blocked, so they stay pending.
+    Ctrl+C and Slurm signal every process, while `scancel --batch` and `kill` signal only ours.
+    Passing on the first kind would deliver it twice. Nobody signals a probe by its number, so it
+    gets only the first kind. It has them blocked, so they stay pending and can be read in /proc.
     """
 
     def __init__(self, in_our_group: bool) -> None:
@@ -35,16 +36,17 @@ class Witness:
             start_new_session=not in_our_group,
         )
 
-    def testify(self) -> set[int]:
-        """The signals that it got. It can tell only once."""
-        pending = int(proc_fields(f"{self.process.pid}/status").get("ShdPnd", "0"), 16)
+    def stop(self) -> set[int]:
+        """End the probe, and return the signals that it got."""
+        status = proc.fields(f"{self.process.pid}/status")
+        pending = int(status.get("ShdPnd", "0"), 16)  # the lowest bit is signal 1
         self.process.kill()
         self.process.communicate()
-        return {number for number in PASSED_ON if pending >> (number - 1) & 1}
+        return {number for number in PASSED_ON if pending & (1 << (number - 1))}
 
 
 class Command:
-    """Make it before any thread, so that all of them inherit the blocked signals."""
+    """A running command. Make it before any thread, so that all inherit the blocked signals."""
 
     def __init__(self, arguments: Sequence[str], helpers: set[int]) -> None:
         """`helpers` is kept up to date with the numbers of the processes that are ours."""
@@ -52,7 +54,7 @@ class Command:
         self._status: int | None = None
         self._helpers = helpers
         self._received: list[tuple[float, int]] = []
-        self._witnessed_at: dict[int, float] = {}
+        self._delivered_at: dict[int, float] = {}
         prctl = ctypes.CDLL(None).prctl
         prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay in our tree
         on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, statuses are lost
@@ -65,50 +67,62 @@ class Command:
 
         # Open files stay open: MPI's launchers and `<(...)` hand some over.
         self._process = subprocess.Popen(arguments, close_fds=False, preexec_fn=prepare)
-        self._witnesses = self._call_witnesses()
+        self._probes = self._start_probes()
 
     def wait(self) -> int:
-        """The exit status, or minus the number of the signal that killed it."""
+        """Return the exit status, or minus the number of the signal that killed the command."""
         while self._status is None:
-            left = self._received[0][0] + GRACE - time.monotonic() if self._received else 3600
-            if left > 0:
-                self._receive(left)
+            seconds = self._seconds_until_a_signal_is_due()
+            if seconds > 0:
+                self._receive(seconds)
             else:
-                self._pass_on(*self._received.pop(0))
+                received_at, number = self._received.pop(0)
+                self._pass_on(received_at, number)
             self._reap()
         self._process.returncode = self._status
         return self._status
 
+    def _seconds_until_a_signal_is_due(self) -> float:
+        if not self._received:
+            return 3600
+        received_at, _ = self._received[0]
+        return received_at + GRACE - time.monotonic()
+
     def _receive(self, seconds: float) -> bool:
+        """Wait for a signal or for a child to end, and return whether either happened."""
         info = signal.sigtimedwait({*PASSED_ON, signal.SIGCHLD}, seconds)
         if info and info.si_signo in PASSED_ON:
             self._received.append((time.monotonic(), info.si_signo))
         return bool(info)
 
-    def _call_witnesses(self) -> list[Witness]:
-        witnesses = []
-        with suppress(OSError):  # at the limit of processes: twice is better than never
-            witnesses = [Witness(in_our_group=True), Witness(in_our_group=False)]
+    def _start_probes(self) -> list[SignalProbe]:
+        probes = []
+        with suppress(OSError):  # at the limit of processes, a signal may then arrive twice
+            probes = [SignalProbe(in_our_group=True), SignalProbe(in_our_group=False)]
         self._helpers.clear()
-        self._helpers.update(witness.process.pid for witness in witnesses)
-        return witnesses
+        self._helpers.update(probe.process.pid for probe in probes)
+        return probes
 
     def _pass_on(self, received_at: float, number: int) -> None:
-        old, self._witnesses = self._witnesses, self._call_witnesses()
-        inside, outside = [witness.testify() for witness in old] or [set(), set()]
-        while self._receive(0):  # what came meanwhile must be dated before the testimony
+        """Send a signal to the command, unless the probes show that it has had it already."""
+        old_probes, self._probes = self._probes, self._start_probes()
+        inside, outside = [probe.stop() for probe in old_probes] or [set(), set()]
+        while self._receive(0):  # a signal that the probes saw must be dated before their answer
             pass
         # A command such as `timeout` leaves our group, and so misses Ctrl+C.
         delivered = inside if os.getpgid(self._process.pid) == os.getpgrp() else outside
-        self._witnessed_at |= dict.fromkeys(delivered, time.monotonic())
-        if self._witnessed_at.get(number, 0) < received_at:
+        self._delivered_at |= dict.fromkeys(delivered, time.monotonic())
+        if self._delivered_at.get(number, 0) < received_at:
             with suppress(PermissionError):
                 os.kill(self._process.pid, number)
 
     def _reap(self) -> None:
+        """Collect every child that has ended, which includes the command's orphans."""
         with suppress(ChildProcessError):
-            while (ended := os.wait4(-1, os.WNOHANG))[0]:
-                pid, status, used = ended
+            while True:
+                pid, status, used = os.wait4(-1, os.WNOHANG)
+                if pid == 0:
+                    break
                 self.peak_memory_mib = max(self.peak_memory_mib, used.ru_maxrss / 1024)
                 if pid == self._process.pid:
                     self._status = os.waitstatus_to_exitcode(status)
