@@ -15,11 +15,11 @@ import pytest
 from slurm_fixtures import wait_until
 from tfhpc import lesson
 from tfhpc.cli import main
+from tfhpc.lesson import notebook_path
 from tfhpc.lesson.exercises import exercises
-from tfhpc.lesson.notebooks import notebook_path
 
 pytestmark = [pytest.mark.tensorflow, pytest.mark.full]
-PAGES = [*lesson.pages("episodes"), *lesson.pages("learners")]
+PAGES = lesson.notebook_pages()
 SHOWN = ".jp-NotebookPanel:not(.lm-mod-hidden)"
 
 

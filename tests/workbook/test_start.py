@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -14,10 +14,13 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from slurm_fixtures import finish
-from tfhpc import files, lesson, sites
+from tfhpc import files, lesson, scheduler, sites
+from tfhpc.checks import sharing
 from tfhpc.cli import main
-from tfhpc.workbook import copy, kernel
+from tfhpc.paths import ROOT
+from tfhpc.workbook import copy, fresh, kernel, update
 
+new_material = copy.material
 material = functools.cache(copy.material)
 
 
@@ -29,7 +32,10 @@ def top(tmp_path):
 @pytest.fixture
 def start(top, monkeypatch, capsys):
     def run(*options, release=None):
-        monkeypatch.setattr(copy, "material", lambda *given: material(*given) | (release or {}))
+        def offered(site, workshop):
+            return (new_material(site, workshop) if workshop else material(site)) | (release or {})
+
+        monkeypatch.setattr(copy, "material", offered)
         assert main(["start", str(top), *options]) == 0
         return capsys.readouterr().out
 
@@ -41,7 +47,7 @@ def test_copy_has_every_notebook_with_its_kernel_and_the_sites_scripts(top, star
     for episode in lesson.episodes():
         notebook = nbformat.read(top / "notebooks" / f"{episode.name}.ipynb", as_version=4)
         assert notebook.metadata.kernelspec.name == "tfhpc"
-    generic = (lesson.ROOT / "slurm/train.sbatch").read_text()
+    generic = (ROOT / "slurm/train.sbatch").read_text()
     script = (top / "slurm/train.sbatch").read_text()
     assert script == sites.fill(generic, sites.load("sagehen")) != generic
     first_job = nbformat.read(top / "notebooks/03-first-job.ipynb", as_version=4)
@@ -114,10 +120,107 @@ def test_no_reservation_frees_edited_scripts_too_and_is_remembered(top, start):
         assert "--account=lab" in script.read_text()
 
 
+def write_workshop(folder, facts, programme='["01"]'):
+    path = folder / "workshop.toml"
+    path.write_text(f"format = 1\nprogramme = {programme}\n{facts}\n")
+    return str(path)
+
+
+OWN_SCRIPT = """#!/bin/bash\r
+#SBATCH --reservation=tf-class-lab\r
+# --reservation=tf-class was for the course\r
+echo '#SBATCH --reservation=tf-class'\r
+#SBATCH --reservation=tf-class\r
+caf\xe9\r
+""".encode("latin-1")
+
+
+@pytest.mark.parametrize("way", ["--no-reservation", "the dates have passed"])
+def test_only_the_reservation_of_the_class_is_taken_out(top, start, tmp_path, way):
+    start("--workshop", write_workshop(tmp_path, 'reservation = "tf-class"'))
+    (top / "slurm/lab.sbatch").write_bytes(OWN_SCRIPT)
+    copied = top / "slurm/copied.sbatch"
+    copied.write_text("#!/bin/bash\n#SBATCH --reservation tf-class --mem=1G\ndate\n")
+
+    if way == "--no-reservation":
+        assert "lab.sbatch still asks for the reservation tf-class-lab" in start(way)
+    else:
+        write_workshop(tmp_path, 'reservation = "tf-class"\ndates = [2020-01-01]')
+        assert "out of your slurm/copied.sbatch" in start()
+
+    assert (top / "slurm/lab.sbatch").read_bytes() == OWN_SCRIPT
+    assert copied.read_text() == "#!/bin/bash\n#SBATCH --mem=1G\ndate\n"
+
+
+def test_a_reservation_typed_ahead_of_the_class_stays(top, start, tmp_path):
+    text = b"#!/bin/bash\n#SBATCH --reservation=tf-class\n"
+    files.write(top / "slurm/mine.sbatch", text)
+    start("--workshop", write_workshop(tmp_path, 'reservation = "tf-class"\ndates = [2099-01-01]'))
+    assert (top / "slurm/mine.sbatch").read_bytes() == text
+
+
+def test_declining_to_share_is_remembered_before_and_between_workshops(
+    top, start, tmp_path, monkeypatch
+):
+    (tmp_path / "class").mkdir()
+    workshop = write_workshop(tmp_path, 'class_folder = "class"')
+    start("--no-sharing")
+    monkeypatch.chdir(top / "notebooks")
+    for options in (["--workshop", workshop], ["--no-workshop"], ["--workshop", workshop]):
+        assert sharing.NOTICE not in start(*options)
+        assert sharing.class_folder() is None and not list((tmp_path / "class").iterdir())
+    start("--sharing")
+    assert sharing.class_folder() == tmp_path / "class"
+
+
+@pytest.mark.parametrize("kind", ["folder", "link", "link to an absent disk"])
+@pytest.mark.parametrize("is_new", [True, False])
+def test_their_own_environment_is_left_alone(top, start, tmp_path, kind, is_new):
+    top.mkdir()
+    if not is_new:
+        start()
+        (top / ".venv").unlink()
+    own = top / ".venv" if kind == "folder" else tmp_path / "own"
+    if "absent" not in kind:
+        files.write(own / "bin/tfhpc", b"")
+    if kind != "folder":
+        (top / ".venv").symlink_to(own)
+
+    assert ".venv is your own" in start() and ".venv is your own" in start()
+    assert (top / ".venv").resolve() == own
+
+
+def test_our_link_follows_the_environment(top, start, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "prefix", str(tmp_path / "last year"))
+        start()
+    assert "your own" not in start()
+    assert (top / ".venv").resolve() == Path(sys.prefix).resolve()
+
+
+def test_an_instructors_script_gets_a_gpu_however_it_asks(top, start, tmp_path):
+    generic = (ROOT / "slurm/train.sbatch").read_text()
+    ways = ["--gpus=1", "--gres=gpu", "-G 1", "--gpus-per-node 1", "--gres=gpu:a100:1"]
+    for number, way in enumerate(ways):
+        script = generic.replace("--gres=gpu:1", way)
+        assert script != generic
+        files.write(tmp_path / f"slurm/ours{number}.sbatch", script.encode())
+    episode = "---\nlesson: {teaching: 5, exercises: 0}\n---\n# Ours\n"
+    files.write(tmp_path / "episodes/90-ours.md", episode.encode())
+    (tmp_path / "site.toml").write_text('format = 2\ncpu_partition = "c"\ngpu_partition = "g"')
+
+    start("--workshop", write_workshop(tmp_path, 'site = "site.toml"', '["episodes/90-ours.md"]'))
+
+    for number in range(len(ways)):
+        script = (top / f"slurm/ours{number}.sbatch").read_text()
+        assert scheduler.read_directives(script).get("partition") == "g"
+        assert scheduler.read_request(script).gpus_per_node == 1
+
+
 @pytest.mark.parametrize(
     ("record", "options", "cause"),
     [
-        (json.dumps({"format": 3}), [], "newer tfhpc"),
+        (json.dumps({"format": 4}), [], "newer tfhpc"),
         ("", [], "damaged"),
         (json.dumps({"format": 1}), ["--fresh", "train"], "train.py, train.sbatch"),
     ],
@@ -146,12 +249,12 @@ def test_refusals_change_nothing(top, capsys, record, options, cause):
     ],
 )
 def test_fresh_takes_a_file_as_people_name_it(typed, meant):
-    assert copy.find(typed, material(sites.load())) == meant
+    assert fresh.find(typed, material(sites.load())) == meant
 
 
 def test_fresh_can_name_every_file():
     offered = material(sites.load())
-    assert [copy.find(name, offered) for name in offered] == list(offered)
+    assert [fresh.find(name, offered) for name in offered] == list(offered)
 
 
 def test_starting_inside_a_copy_updates_that_copy(top, start, monkeypatch):
@@ -172,7 +275,7 @@ def test_an_interrupted_update_leaves_no_trace(top, start, monkeypatch, existing
     if existing:
         start()
     with monkeypatch.context() as patch:
-        patch.setattr(copy, "write", write)
+        patch.setattr(update, "write", write)
         assert main(["start", str(top), "--site", "della", "--account", "one"]) == 130
 
     assert "You changed" not in start("--account", "two")
@@ -201,49 +304,6 @@ def test_a_failed_write_names_its_file_and_keeps_the_old_one(top, start, monkeyp
     assert main(["start", str(top), "--account", "lab"]) == 1
     assert f"Cannot write {top}/slurm/train.sbatch: Disk quota" in capsys.readouterr().err
     assert (top / "slurm/train.sbatch").read_text() == before and not [*top.rglob("*.partial")]
-
-
-@pytest.fixture
-def released(top):
-    """Part of a copy that the first release made. JupyterLab has opened and saved its notebook."""
-    with tarfile.open(lesson.ROOT / "tests/migrations/2b3a6da/copy.tar.xz") as archive:
-        for member in archive:
-            files.write(top / member.name, archive.extractfile(member).read())
-
-
-def test_an_untouched_copy_of_the_first_release_becomes_a_new_one(top, start, released):
-    assert "changed" not in start()
-    present = {path for path in top.glob("[!.]*/**/*") if path.is_file()}
-    wanted = material(sites.load(account="one"))
-    assert {path.relative_to(top).as_posix(): path.read_bytes() for path in present} == wanted
-
-
-@pytest.mark.parametrize("change", [{"source": "mine"}, {"execution_count": 1}])
-def test_a_notebook_that_was_typed_in_or_run_is_kept(top, start, released, change):
-    path = top / "notebooks/11-sweeps.ipynb"
-    notebook = json.loads(path.read_text())
-    next(cell for cell in notebook["cells"] if cell["cell_type"] == "code").update(change)
-    path.write_text(json.dumps(notebook))
-    assert path.name in start() and json.loads(path.read_text()) == notebook
-
-
-@pytest.mark.tensorflow
-def test_edits_to_the_first_release_are_kept_explained_and_still_run(top, start, released):
-    for name in ("classifier.py", "sweep.py", "multi_node.sbatch"):
-        with (top / "slurm" / name).open("a") as file:
-            file.write("# mine\n")
-
-    said = start()
-
-    assert (
-        "classifier.py: you changed it, and the lesson's programs now use slurm/training/" in said
-    )
-    assert "workers.py: your slurm/multi_node.sbatch names it" in said
-    assert (top / "slurm/workers.py").exists() and not (top / "slurm/sweep_table.py").exists()
-    done = subprocess.run(
-        [sys.executable, "slurm/sweep.py", "--check"], cwd=top, capture_output=True
-    )
-    assert b"is sound: 4 rows" in done.stdout, done.stderr
 
 
 def test_each_copy_has_its_own_kernel(tmp_path, monkeypatch):

@@ -8,7 +8,8 @@ from tfhpc import sites
 from tfhpc.checks import sharing
 from tfhpc.errors import UserError
 from tfhpc.lesson import workshop_file
-from tfhpc.workbook import copy, kernel
+from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.workbook import copy, fresh, kernel, reservations, update
 from tfhpc.workbook.arrangement import WELCOME
 
 
@@ -31,57 +32,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     booking.add_argument(
         "--no-reservation",
         action="store_true",
-        help="take the reservation out of every job script, once it has ended",
+        help="take the class's reservation out of every job script, once it has ended",
     )
     parser.add_argument("--fresh", metavar="NAME", help="get one file anew, keeping the old one")
     parser.epilog = "A copy remembers these choices. Your edits are kept."
 
 
 def run(args: argparse.Namespace) -> int:
-    folder = copy.top_of(args.folder.expanduser().resolve())
-    if (folder / "_toc.yml").exists():
-        raise UserError(f"{folder} is the lesson itself. Name another folder, such as ~/workbook.")
-    _choices(folder, args)  # a mistake in them is refused before anything is made
-    with copy.turn(folder):
-        record, site, workshop = _choices(folder, args)
+    top = copy.top_of(args.folder.expanduser().resolve())
+    if (top / "_toc.yml").exists():
+        raise UserError(f"{top} is the lesson itself. Name another folder, such as ~/workbook.")
+    _choices(top, args)  # A mistake in them is refused before anything is made.
+    with copy.lock(top):
+        record, site, workshop = _choices(top, args)
         files = copy.material(site, workshop)
-        if args.fresh and (old := folder / copy.find(args.fresh, files)).exists():
-            print(f"Your {old.name} is now {copy.set_aside(old).name}.")
-        written, kept = copy.update(folder, files, record)
-        retired = copy.retire(folder, files, record)
-        if args.no_reservation:
-            copy.drop_reservation(folder)
-            print("No script in slurm/ asks for a reservation any more.")
-        elif workshop and workshop.reservation and not site.reservation:
-            copy.drop_reservation(folder, workshop.reservation)
-        kernel.install(folder, site)
+        if args.fresh:
+            old = top / fresh.find(args.fresh, files)
+            if old.exists():
+                print(f"Your {old.name} is now {fresh.set_aside(old).name}.")
+        outcome = update.update(top, files, record)
+        if not site.reservation and (workshop or args.no_reservation):
+            _drop_reservations(top, record)
+        kernel.install(top, site)
 
-    print(f"Your copy for {site.title} is in {folder}: {len(written)} files new or updated.")
-    if kept:
-        print("You changed these, so they stay as they are, although the lesson's now differ:")
-        print("".join(f"  {name}\n" for name in kept), end="")
-        print(f"For the new one beside yours: tfhpc start {shlex.quote(str(folder))} --fresh NAME")
-    if retired:
-        print("These are no longer part of the lesson, and stay for your own programs:")
-        print("".join(f"  {name}: {reason}\n" for name, reason in retired.items()), end="")
+    print(f"Your copy for {site.title} is in {top}: {len(outcome.written)} files new or updated.")
+    _report(top, outcome)
+    if args.no_reservation:
+        _report_reservations(top)
     if record.class_folder and record.shares:
         print(sharing.NOTICE)
         sharing.leave(Path(record.class_folder), "", "joined")
-    first, name = (
-        WELCOME if workshop else "notebooks/01-setup.ipynb",
-        kernel.KERNELSPEC["display_name"],
-    )
-    print(f'In Jupyter, open {first} with the kernel "{name}".')
+    first = WELCOME if workshop else "notebooks/01-setup.ipynb"
+    print(f'In Jupyter, open {first} with the kernel "{kernel.KERNELSPEC["display_name"]}".')
     return 0
 
 
 def _choices(
-    folder: Path, args: argparse.Namespace
-) -> tuple[copy.Record, sites.Site, workshop_file.Workshop | None]:
-    record = copy.read_record(folder)
-    workshop = _workshop(record, getattr(args, "workshop", None))
-    if (shares := getattr(args, "sharing", None)) is not None:
-        record.shares = shares
+    top: Path, args: argparse.Namespace
+) -> tuple[copy.Record, sites.Site, Workshop | None]:
+    """Lay the command's options over what the copy remembers."""
+    record = copy.read_record(top)
+    written = {*record.reservations_written, record.reservation or ""}
+    workshop = _workshop(record, args.workshop)
+    if args.sharing is not None:
+        record.shares = args.sharing
     if args.site:
         record.site = sites.reference(args.site)
     if args.account is not None:
@@ -89,21 +83,75 @@ def _choices(
     if args.no_reservation or args.reservation is not None:
         record.reservation = args.reservation or ""
     load = workshop.cluster if workshop else sites.load
-    return record, load(record.site, record.account, record.reservation), workshop
+    site = load(record.site, record.account, record.reservation)
+
+    written.add(site.reservation)
+    if record.format < 3:  # Those records do not say which were written.
+        written.add(sites.load(record.site).reservation)
+        written.add(workshop.reservation if workshop else "")
+    record.reservations_written = sorted(written - {""})
+    return record, site, workshop
 
 
-def _workshop(record: copy.Record, named: str | None) -> workshop_file.Workshop | None:
+def _workshop(record: copy.Record, named: str | None) -> Workshop | None:
+    """Load the workshop that is named, or else the one remembered, and put it in the record."""
+    reference = record.workshop if named is None else named
+    if not reference:
+        record.workshop, record.class_folder = "", None
+        return None
     try:
-        reference = record.workshop if named is None else named
-        workshop = workshop_file.load(reference) if reference else None
+        workshop = workshop_file.load(reference)
     except UserError as error:
-        way_out = " If the workshop is over, add --no-workshop." * (named is None)
-        raise UserError(f"{error}{way_out}") from None
-    if workshop and workshop.reference != record.workshop and not workshop.is_track:
-        record.account = None if workshop.account else record.account
-        record.reservation = None  # that of an earlier class
-    if named and workshop and workshop.site:
+        if named:
+            raise
+        raise UserError(f"{error} If the workshop is over, add --no-workshop.") from None
+
+    if workshop.reference != record.workshop and not workshop.is_track:  # This is another class.
+        record.reservation = None
+        if workshop.account:
+            record.account = None
+    if named and workshop.site:
         record.site = sites.reference(workshop.site)
-    record.workshop = workshop.reference if workshop else ""
-    record.class_folder = (workshop.class_folder or None) if workshop else None
+    record.workshop = workshop.reference
+    record.class_folder = workshop.class_folder or None
     return workshop
+
+
+def _drop_reservations(top: Path, record: copy.Record) -> None:
+    for name in reservations.drop(top, record.reservations_written):
+        print(f"Took the class's reservation out of your {name}.")
+    record.reservations_written = []
+    copy.save_record(top, record)
+
+
+def _report(top: Path, outcome: update.Outcome) -> None:
+    if outcome.edited:
+        print("You changed these, so they stay as they are, although the lesson's now differ:")
+        for name in outcome.edited:
+            print(f"  {name}")
+        print(f"For the new one beside yours: tfhpc start {shlex.quote(str(top))} --fresh NAME")
+    if outcome.moved:
+        folder = (top / outcome.moved[0]).resolve().parent.name
+        print(
+            f"These import modules that have changed, so they use the old ones in slurm/{folder}:"
+        )
+        for name in outcome.moved:
+            print(f"  {name}")
+        print(f"Edit and submit them as before. slurm/{folder}/README.md says more.")
+    if outcome.retired:
+        print("These are no longer part of the lesson, and stay for your own programs:")
+        for name, reason in outcome.retired.items():
+            print(f"  {name}: {reason}")
+    if outcome.has_own_environment:
+        print("Your copy's .venv is your own, so its notebooks and jobs go on using it.")
+        print("To use this command's environment instead, rename .venv and run the command again.")
+
+
+def _report_reservations(top: Path) -> None:
+    remaining = reservations.asked_for(top)
+    for name, reservation in remaining.items():
+        print(
+            f"Your {name} still asks for the reservation {reservation}, which you chose yourself."
+        )
+    if not remaining:
+        print("No script in slurm/ asks for a reservation any more.")

@@ -16,6 +16,7 @@ _LINK = re.compile(r"\]\((?:\.\./)?((?:reference/)?[\w-]+\.ipynb)")
 
 
 def arrange(notebooks: dict[Path, NotebookNode], workshop: Workshop) -> dict[Path, NotebookNode]:
+    """Return the notebooks by their places in this workshop's copy, with their links mended."""
     taught = {episode.name for episode in workshop.episodes}
     moved = {p.name for p in notebooks if p.parent.name == "notebooks" and p.stem not in taught}
     arranged = {WELCOME: _welcome(workshop, has_more=bool(moved))}
@@ -29,6 +30,8 @@ def arrange(notebooks: dict[Path, NotebookNode], workshop: Workshop) -> dict[Pat
 
 
 def _relink(text: str, place: Path, moved: set[str]) -> str:
+    """Mend the links of the notebook at `place` that now lead to the other folder."""
+
     def follow(link: re.Match[str]) -> str:
         if (link[1] in moved) == (place.parent.name == MORE):
             return link[0]
@@ -43,7 +46,10 @@ def _welcome(workshop: Workshop, has_more: bool) -> NotebookNode:
         welcome.heading(workshop),
         welcome.timetables(workshop, "{}.ipynb"),
         welcome.assumed(workshop, f"../{MORE}/{{}}.ipynb"),
-        f"The workbook's other episodes are in your copy's `{MORE}/` folder, for later." * has_more,
-        welcome.privacy(workshop),
     ]
+    if has_more:
+        parts.append(
+            f"The workbook's other episodes are in your copy's `{MORE}/` folder, for later."
+        )
+    parts.append(welcome.privacy(workshop))
     return assemble([new_markdown_cell(part) for part in parts if part])

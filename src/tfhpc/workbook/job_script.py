@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tfhpc import sites, templates
-from tfhpc.sites.resources import clock
+from tfhpc import scheduler, sites, templates
 from tfhpc.sites.settings import at_most
 
 GPUS = (0, 1, 2, 3, 4, 8)
@@ -58,7 +57,11 @@ def script(
     # was submitted with, which a project's environment.sh looks at.
     login_shell = bool(settings.setup) or not job.in_project
     generic = templates.render(
-        _TEMPLATE, job=job, choice=choice, time=clock(choice.minutes), login_shell=login_shell
+        _TEMPLATE,
+        job=job,
+        choice=choice,
+        time=scheduler.clock(choice.minutes),
+        login_shell=login_shell,
     )
     text = sites.fill(generic, site)
     if job.in_project:
