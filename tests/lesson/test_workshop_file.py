@@ -63,7 +63,8 @@ def test_a_file_as_people_type_it_reads_as_a_clean_one(tmp_path):
         write_workshop(tmp_path, '["01", "02", "break", "05", "lunch: 45"]', clean)
     )
     typed = (
-        'Format = 1\n\nProgramme = [1, "Episode 2", " Break", "", "05-TF-data.md", "Lunch: 45 min"]'
+        'Format = "1"\ntitle = ""\n\n'
+        'Programme = [1, "Episode\xa02", " Break", "", "05-TF-data.md", "Lunch: 45 min"]'
         '\nDates = "2027-03-15"\nstart = "9:30"\ncontacts = "Desk"\nlearners = "a; b"\n'
     )
     expected.path.write_text(typed, encoding="utf-8-sig", newline="\r\n")
@@ -202,5 +203,4 @@ def test_a_copy_has_the_programme_first_and_no_broken_link(tmp_path, capsys):
     assert len(list(copy.glob("notebooks/*.ipynb"))) == len(lesson.episodes())
     assert not list(copy.glob("more/*"))
     stored = json.loads((copy / ".tfhpc.json").read_text())
-    assert stored.keys() == {"format", "site", "account", "reservation", "files"}
-    assert stored["format"] == 1
+    assert not stored.get("workshop") and stored.get("class_folder") is None

@@ -230,6 +230,7 @@ def test_thirty_real_users(accounts, lists):
         top.chmod(0o755)
         shutil.chown(top, instructor)
         shutil.copytree(ROOT / "src", top / "src")
+        (top / "episodes").mkdir()  # by which tfhpc knows that it is not the light install
         join(top, top / "class")
         path = write_workshop(top, '["03"]', f'class_folder = "class"\ngroup = "{group}"')
 

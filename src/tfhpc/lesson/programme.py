@@ -12,7 +12,7 @@ BREAK, LUNCH = 15, 60  # minutes
 _PAUSES = {"break": BREAK, "lunch": LUNCH}
 _NEXT_DAY = "next day"
 _WITH_MINUTES = re.compile(
-    r"(?P<title>.*\S)\s*:\s*(?P<minutes>[0-9]{1,3})(?: *min(?:ute)?s?\.?)?", re.IGNORECASE
+    r"(?P<title>.*\S)\s*:\s*(?P<minutes>[0-9]{1,3})(?:\s*min(?:ute)?s?\.?)?", re.IGNORECASE
 )
 # Each of these endings can be a time of day, and must not be taken for a title and its minutes.
 _TIME_OF_DAY = re.compile(
@@ -126,7 +126,7 @@ def _episode_item(entry: str, pages: dict[str, Path]) -> Item:
 
 def _episodes_called(text: str, pages: dict[str, Path]) -> list[str]:
     """Find the episodes that a text such as "5", "Episode 5", "tf-data" or "05-tf-data" names."""
-    typed = re.sub(r"^episodes?[/ ]*|\.md$", "", text.lower()).zfill(2)
+    typed = re.sub(r"^episodes?[/\s]*|\.md$", "", text.lower()).zfill(2)
     return [name for name in pages if typed in (name.lower(), name[:2], name[3:].lower())]
 
 

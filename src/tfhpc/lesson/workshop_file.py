@@ -86,12 +86,14 @@ def load(name_or_path: str | Path) -> Workshop:
     """Read one of the shipped tracks, or an instructor's file."""
     path = _find(str(name_or_path))
     table = _read_table(path)
-    version = table.pop("format", None)
-    if type(version) is not int or version < 1:
+    version = str(table.pop("format", ""))
+    if not version.isdecimal() or int(version) < 1:
         raise UserError(f"{path} needs the line `format = {FORMAT}` at its top.")
-    refuse_newer(path, version, FORMAT)
+    refuse_newer(path, int(version), FORMAT)
 
     values = {key: _read_value(key, value, path) for key, value in table.items()}
+    if values.get("title") == "":
+        del values["title"]
     days = programme.read(values.pop("programme", []), path)
     dates = values.get("dates", [])
     if dates and len(dates) != len(days):
@@ -114,7 +116,7 @@ def write_new(path: Path, track: str, site: str) -> None:
     text = templates.render(
         _TEMPLATE,
         site=tomlkit.string(sites.reference(site)).as_string(),
-        programme=shipped.item("programme").as_string(),
+        programme=tomlkit.item(shipped["programme"]).as_string(),
     )
     files.write(path, text.encode())
 

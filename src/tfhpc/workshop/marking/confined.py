@@ -24,6 +24,8 @@ from tfhpc.workshop import staged
 
 ENDED_EARLY = "its process ended early"
 _WORKBOOK = Path("/workbook")  # where the sandbox shows the copy
+# The parts of the lesson that tfhpc itself reads. An instructor may keep other files beside them.
+_LESSON = ("_toc.yml", "episodes", "recorded", "requirements", "sites", "slurm", "workshops")
 _MOST_OUTPUT = 10**7  # bytes
 _LIBRARIES_TEST = "import h5py, keras, matplotlib.pyplot, tensorflow"
 
@@ -96,7 +98,7 @@ def _view(folder: Path, setting: Setting) -> sandbox.View:
         for prefix in (sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1])
         for part in ("bin", "lib", "lib64", "pyvenv.cfg")
     ]
-    lesson = [ROOT / name for name in ("_toc.yml", "episodes", "recorded", "sites", "workshops")]
+    lesson = [ROOT / name for name in _LESSON]
     search_path = [path for path in packages if path != sysconfig.get_path("purelib")]
     if str(source.parent) not in packages:
         search_path.insert(0, str(source.parent))
