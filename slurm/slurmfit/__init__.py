@@ -15,12 +15,20 @@ Start reading at run.py. Importing the package does not start TensorFlow. The mo
 - Training on the job's devices: loop, batches, arrays, devices, precision, workers and traps.
 """
 
+from typing import Any
+
 from . import sources
 from .folders import claim
 from .messages import Refused
 from .run import Run
-from .splits import split
 
 __all__ = ["Refused", "Run", "claim", "split"]
 
 sources.running()  # Read the program now, since it may be edited while it loads its data.
+
+
+def split(labels: Any, fraction: float = 0.1, seed: int = 0) -> tuple[Any, Any]:
+    """Return the row numbers to train on, and those to hold out. splits.py has the rule."""
+    from . import splits  # It needs NumPy, and a sweep must run with the standard library alone.
+
+    return splits.split(labels, fraction, seed)

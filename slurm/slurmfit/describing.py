@@ -14,20 +14,21 @@ import os
 import sys
 import types
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from . import bytecode, reading
+from . import bytecode, fingerprints, reading
 from .experiments import CODE
 
 LONG_LIST = 32  # A list that is longer than this is described by a fingerprint.
-# These entries of a configuration hold names, addresses, or code together with its line numbers.
+# These entries of a configuration hold names, or addresses in memory.
 UNSTABLE_ENTRIES = {
     *("name", "module", "registered_name", "shared_object_id", "build_config", "compile_config"),
-    *("layers", "input_layers", "output_layers", "code", "closure", "defaults"),
+    *("layers", "input_layers", "output_layers"),
 }
 SAVING_METHODS = {"get_config", "from_config", "get_build_config", "build_from_config"}
 KERAS_ATTRIBUTES = {"name", "built", "optimizer", "loss", "history", "stop_training"}
@@ -58,20 +59,16 @@ class Describer:
         """`mentioned` is the names in the code that uses the value, and so the parts that count."""
         if isinstance(value, np.generic):
             value = value.item()
-        if isinstance(value, str | int | os.PathLike):
-            if self.arrays_only:
-                return None
-            return str(value) if isinstance(value, os.PathLike) else value
-        if value is None or isinstance(value, float):
-            return value if value is None or math.isfinite(value) else str(value)
+        if value is None or isinstance(value, os.PathLike):  # A path may hold the job's number.
+            return None
+        if isinstance(value, str | int):
+            return None if self.arrays_only else value
+        if isinstance(value, float):
+            return value if math.isfinite(value) else str(value)
         if isinstance(value, np.ndarray) or _is_constant_tensor(value):
             return self._array(value)
-        if isinstance(value, dict):
-            return {_key(key): self.describe(item) for key, item in value.items()}
-        if isinstance(value, set | frozenset):
-            return self.describe(sorted(value, key=str))
-        if isinstance(value, list | tuple):
-            return self._list(value)
+        if isinstance(value, dict | list | tuple | set | frozenset):
+            return self._container(value)
         if callable(value) and not isinstance(value, CONFIGURABLE):
             value = _unwrapped(value)
         if id(value) in self._seen:
@@ -130,7 +127,7 @@ class Describer:
         config = _config(value)
         if isinstance(value, keras.Optimizer) and callable(value._learning_rate):
             config["learning_rate"] = {"schedule": value._learning_rate}
-        found = self.describe(config)
+        found = {name: self.describe(entry) for name, entry in config.items()}
         if isinstance(value, keras.Layer):
             for number, layer in enumerate(_inner_layers(value), 1):
                 found[f"layer {number} ({_name(layer)})"] = self.describe(layer)
@@ -168,22 +165,38 @@ class Describer:
     def _attributes(self, value: Any, mentioned: set[str]) -> dict[str, Any]:
         attributes = dict(getattr(value, "__dict__", {}))
         if dataclasses.is_dataclass(value):
-            mentioned = mentioned | attributes.keys()
+            mentioned = mentioned | (attributes.keys() - {"epochs", "out"})
         names = sorted((attributes.keys() & mentioned) - KERAS_ATTRIBUTES)
         # A layer's inner layers have been described already, by their numbers.
         if isinstance(value, keras.Layer):
             names = [name for name in names if not isinstance(attributes[name], keras.Layer)]
         return {name: self.describe(attributes[name], mentioned) for name in names}
 
-    def _list(self, items: Any) -> Any:
-        if len(items) > LONG_LIST and all(isinstance(item, str | int | float) for item in items):
-            return self._array(np.array(items))
+    def _container(self, items: Any) -> Any:
+        if isinstance(items, set | frozenset):
+            items = sorted(items, key=str)
+        if len(items) > LONG_LIST:
+            leaves = list(_leaves(items))
+            if not any(map(callable, leaves)):
+                return self._fingerprint(leaves, len(items))
+        if isinstance(items, dict):
+            return {_key(key): self.describe(item) for key, item in items.items()}
         return [self.describe(item) for item in items]
 
+    def _fingerprint(self, leaves: list[Any], length: int) -> Any:
+        """Summarise a long list, such as a vocabulary, or pairs of a file and its label."""
+        kinds: list[Any] = [int | np.integer, float | np.floating]
+        if not self.arrays_only:
+            kinds.append(str)
+        pieces = [np.array([leaf for leaf in leaves if isinstance(leaf, kind)]) for kind in kinds]
+        pieces += [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and not _is_text(leaf)]
+        return fingerprints.of_array(pieces, [length])
+
     def _array(self, array: Any) -> Any:
-        is_text = array.dtype == tf.string if tf.is_tensor(array) else array.dtype.kind in "OSU"
-        if self.arrays_only and is_text:
+        if self.arrays_only and _is_text(array):
             return None
+        if not tf.is_tensor(array) and array.dtype == object:
+            return self.describe(array.tolist())
         return reading.of_array(array, every_row=False)
 
 
@@ -213,6 +226,12 @@ def names_in_class(kind: type) -> set[str]:
     return names
 
 
+def constructor_arguments(value: Any) -> dict[str, Any]:
+    """The attributes of an object that are named after parameters of its class."""
+    parameters = inspect.signature(type(value).__init__).parameters
+    return {name: attribute for name, attribute in vars(value).items() if name in parameters}
+
+
 def _own_members(kind: type) -> dict[str, Any]:
     members = {}
     for parent in reversed(kind.__mro__):
@@ -221,6 +240,8 @@ def _own_members(kind: type) -> dict[str, Any]:
         for name, member in vars(parent).items():
             member = member.fget if isinstance(member, property) else member
             is_wanted = callable(member) or not name.startswith("_")
+            if dataclasses.is_dataclass(parent):  # Python wrote its __init__, from the defaults.
+                is_wanted = callable(member) and not name.startswith("__")
             if is_wanted and name not in SAVING_METHODS:
                 # A method that a subclass overrides can still be reached, through super().
                 members[f"{parent.__name__}.{name}"] = member
@@ -242,7 +263,7 @@ def _config(value: Any) -> dict[str, Any]:
             warnings.simplefilter("ignore")  # Keras warns that it could not load a lambda again.
             config = value.get_config()
     except Exception:  # The user's own get_config may be missing or wrong, and `fit` needs none.
-        config = {}
+        config = constructor_arguments(value)
     if isinstance(value, keras.Layer):
         config = config | {"trainable": value.trainable, "dtype": value.dtype_policy.name}
     return _without_unstable_entries(config)
@@ -250,6 +271,8 @@ def _config(value: Any) -> dict[str, Any]:
 
 def _without_unstable_entries(config: Any) -> Any:
     if isinstance(config, dict):
+        if config.get("class_name") == "__lambda__":  # This holds a file's name and line numbers.
+            return "a lambda"
         kept = [key for key in config if key not in UNSTABLE_ENTRIES]
         return {key: _without_unstable_entries(config[key]) for key in kept}
     if isinstance(config, list | tuple):
@@ -261,6 +284,20 @@ def _inner_layers(layer: keras.Layer) -> list[keras.Layer]:
     if isinstance(layer, keras.Model):
         return list(layer.layers)
     return layer._flatten_layers(include_self=False, recursive=False)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _is_text(array: Any) -> bool:
+    return array.dtype == tf.string if tf.is_tensor(array) else array.dtype.kind in "OSU"
 
 
 def _is_constant_tensor(value: Any) -> bool:

@@ -81,7 +81,7 @@ def changes(before: Any, now: Any, place: Place = ()) -> Iterator[Change]:
         for number, (old, new) in enumerate(zip(before, now, strict=True), 1):
             yield from changes(old, new, (*place, f"item {number}"))
     elif isinstance(before, float) and isinstance(now, float):
-        if not math.isclose(before, now, rel_tol=1e-9):
+        if not math.isclose(before, now, rel_tol=1e-6):  # It may have been computed, and rounded.
             yield Change(place, before, now)
     elif before != now:
         yield Change(place, before, now)

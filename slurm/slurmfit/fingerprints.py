@@ -82,7 +82,9 @@ def explain(before: dict[str, Any], now: dict[str, Any]) -> str:
         return _explain_batches(before, now)
     if before["checksum"] == now["checksum"] and len(before["totals"]) == len(now["totals"]):
         gaps = np.abs(np.subtract(before["totals"], now["totals"]))
-        if (gaps <= before["margins"]).all():
+        # A value near zero is often a difference, and carries the rounding of larger values.
+        typical = np.median(before["margins"]) if before["margins"] else 0
+        if (gaps <= np.maximum(before["margins"], typical)).all():
             return ""
     return "the values have changed"
 

@@ -41,6 +41,7 @@ def claim(out: str | os.PathLike[str] | None = None, name: str | None = None) ->
     atexit.register(lock.release)
     if not ours:
         require_free(folder)  # Another job may have ended there while we waited for the lock.
+    jobs.ignore_warning_at_exit()
     return folder
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from . import bytecode, reading, state
 from .batches import Batches
-from .describing import Describer, is_own, names_in_class
+from .describing import Describer, constructor_arguments, is_own, names_in_class
 from .experiments import CODE, Experiment
 
 STEERING_CALLBACKS = (
@@ -114,8 +114,8 @@ def _steers(callback: Any) -> bool:
 
 def _choices(callback: Any) -> dict[str, Any]:
     """A callback's class and the arguments that it was made with, but not what it has learnt."""
-    parameters = inspect.signature(type(callback)).parameters.keys() - {"verbose"}
-    arguments = {name: value for name, value in vars(callback).items() if name in parameters}
+    arguments = constructor_arguments(callback)
+    arguments.pop("verbose", None)
     kind = type(callback)
     return {"class": kind.__name__, "code": kind, **arguments, **_functions(callback)}
 

@@ -48,22 +48,22 @@ def catching_signals() -> Iterator[None]:
         # training, and launch.sh would requeue it. A later run in this program still heeds it.
         if before[signal.SIGUSR1] in (signal.SIG_DFL, _take_note):
             del before[signal.SIGUSR1]
-            _ignore_warning_at_exit()
+            ignore_warning_at_exit()
         for kind, handler in before.items():
             signal.signal(kind, handler)
             _received.discard(kind)
+
+
+def ignore_warning_at_exit() -> None:
+    """Keep the warning from killing a program as it exits, when Python has dropped its handlers."""
+    atexit.unregister(_ignore_warning)
+    atexit.register(_ignore_warning)
 
 
 def _take_note(kind: int, _frame: object) -> None:
     if kind == signal.SIGINT and _received:
         raise KeyboardInterrupt
     _received.add(kind)
-
-
-def _ignore_warning_at_exit() -> None:
-    """Python drops its handlers as it exits, which takes TensorFlow a second or more."""
-    atexit.unregister(_ignore_warning)
-    atexit.register(_ignore_warning)
 
 
 def _ignore_warning() -> None:

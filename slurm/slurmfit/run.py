@@ -68,6 +68,7 @@ class Run:
         self._last_validation: LastValidation | None = None
         self._earlier_seconds = 0.0
         self._is_from_older_format = False
+        self._wrote_result = False
         self._kept_facts: dict[str, Any] = {}  # From an earlier result of the same training.
 
     def __enter__(self) -> "Run":
@@ -91,6 +92,8 @@ class Run:
     def __exit__(self, kind: type[BaseException] | None, error: Any, traceback: Any) -> None:
         from . import workers
 
+        if kind is None and self.chief and self.finished and not self._wrote_result:
+            print(f"This run has already finished. Its results are in {self.out}.")
         try:
             if kind is None:  # A worker that left early would be taken for one that crashed.
                 workers.wait_for_all(self.strategy)
@@ -226,8 +229,6 @@ class Run:
             outcome = self._last_validation.correct(model, outcome)
         self._on_chief(lambda: self._prepare_to_finish(outcome))
         if self.finished:  # An earlier job has written this very result.
-            if self.chief:
-                print(f"This run has already finished. Its results are in {self.out}.")
             return
 
         if self.chief:
@@ -235,6 +236,7 @@ class Run:
         elif model is not None:  # Saving reads the metrics, which takes all the workers.
             model.save(self._unwanted / "model.keras")
         self.finished = True
+        self._wrote_result = True
 
     def _take_folder(self, stack: ExitStack) -> None:
         from .run_folder import RunFolder

@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -77,15 +77,34 @@ def test_plain_bash_leaves_the_surrounding_job_alone(cluster, workdir):
     cluster.run("scancel", session)
 
 
-def test_a_signal_that_comes_as_the_program_ends_still_counts_as_a_warning(workdir):
-    command = ["bash", "-c", "source slurm/slurmfit/launch.sh sh -c 'echo $$; exec sleep 60'"]
-    warned = set()
-    for _ in range(50):
-        with subprocess.Popen(command, cwd=workdir, stdout=subprocess.PIPE) as script:
-            program = int(script.stdout.readline())
-            time.sleep(0.01)
-            os.kill(program, signal.SIGTERM)
-            script.terminate()
-            if b"Signal received" in script.stdout.read():
-                warned.add(script.wait())
-    assert warned == {75}
+@pytest.mark.parametrize(("ending", "status"), [("exit 0", 0), ("kill -TERM $$", 75)])
+def test_a_signal_that_comes_as_the_program_ends_does_not_hide_how_it_ended(
+    workdir, ending, status
+):
+    """The program ignores the warning, as one that has finished does."""
+    (workdir / "ends.sh").write_text(f"trap '' USR1; sleep 0.1; kill -USR1 $PPID; {ending}")
+    command = ["bash", "-c", "source slurm/slurmfit/launch.sh sh ends.sh"]
+    with ThreadPoolExecutor(10) as pool:
+        trials = list(
+            pool.map(lambda _: subprocess.run(command, cwd=workdir, capture_output=True), range(50))
+        )
+    assert {trial.returncode for trial in trials if b"Signal received" in trial.stdout} == {status}
+
+
+FINISHES = """
+import slurmfit, time
+out = slurmfit.claim(None, "plain")
+print("training")
+(out / "result.json").touch()
+print("ready")
+time.sleep(300)
+"""
+
+
+def test_a_finished_program_that_the_warning_kills_is_not_trained_again(cluster, workdir):
+    job_id = start(cluster, workdir, FINISHES)
+    wait_for_ready(workdir, job_id)
+    cluster.run("scancel", "--batch", "--signal=USR1", job_id)
+    job = finish(cluster, workdir, job_id)
+    assert job.returncode == 0 and job.log.count("training") == 1 and "already finished" in job.log
+    assert os.listdir(workdir / "runs") == [f"plain-{job_id}"]

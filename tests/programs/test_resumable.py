@@ -15,7 +15,7 @@ from distributed_support import assert_requeued_once
 from slurm_fixtures import finish, submit, wait_until
 from slurmfit import checkpoints
 from small_data import write_small_data
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 
 pytestmark = pytest.mark.tensorflow
 

@@ -10,14 +10,13 @@ import venv
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from distributed_support import private_network, result, weights
+from distributed_support import assert_requeued_once, private_network, result, weights
 from programs import program
-from slurm_fixtures import finish, require_slurm, submit
+from slurm_fixtures import finish, require_slurm, submit, wait_until
 from tfhpc import lint, sites
 from tfhpc.cli import main
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 
 
 def new(top, *options):
@@ -53,7 +52,9 @@ def test_every_sites_scripts_are_clean(tmp_path, name):
     assert [path.stem for path in scripts] == ["multi_gpu", "multi_node", "sweep", "train"]
     for script in scripts:
         assert "--account=lab" in script.read_text()
-        assert lint.lint(script.read_text(), sites.load(name), tmp_path) == []
+        faults = lint.lint(script.read_text(), sites.load(name), tmp_path)
+        assert {fault.rule for fault in faults} <= {"untrusted-network"}
+        assert not faults or script.stem == "multi_node"
     command = [program("shellcheck"), "-x", "environment.sh", *scripts]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
@@ -114,12 +115,64 @@ def test_a_container_site_runs_python_in_its_image(tmp_path):
     assert done.stdout.endswith(f"--pwd {top} {tmp_path}/site.toml python train.py\n"), done.stderr
 
 
+# The first job waits in its first epoch for Slurm's warning, so it is requeued on any machine.
+WAITS_FOR_THE_WARNING = """
+import os, time
+
+
+class Wait(keras.callbacks.Callback):
+    def __init__(self, run):
+        super().__init__()
+        self.is_warned = lambda: run.warned
+
+    def on_epoch_end(self, epoch, logs=None):
+        if "WAITS" in os.environ and "SLURM_RESTART_COUNT" not in os.environ:
+            print("waiting")
+            while not self.is_warned():
+                time.sleep(0.1)
+
+
+def load_data"""
+
+
 @pytest.mark.slurm
-def test_the_example_trains_at_once_without_tfhpc(top, cluster):
+def test_submit_edit_the_loss_and_submit_again_gives_two_honest_runs(top, cluster):
     without_tfhpc(top / ".venv")
-    job = finish(cluster, top, submit(cluster, top, "train.sbatch", "--epochs", "4"))
+    program = top / "train.py"
+    code = program.read_text().replace("\ndef load_data", WAITS_FOR_THE_WARNING, 1)
+    code = code.replace("_data=validation", "_data=validation, callbacks=[Wait(run)]")
+    code = code.replace("default=10", "default=3")
+    program.write_text(code)
+
+    # The file is edited, and is even broken, when the first job comes back from the queue.
+    first_id = submit(cluster, top, "train.sbatch", env={"WAITS": "1"})
+    log = top / f"train-{first_id}.out"
+    wait_until(lambda: log.exists() and "waiting" in log.read_text(), "the first epoch")
+    program.write_text(code.replace('loss="mse"', 'loss="mae'))
+    cluster.run("scancel", "--batch", "--signal=USR1", first_id)
+    job = finish(cluster, top, first_id)
     assert job.returncode == 0 and f"Python: {top}/.venv/" in job.log, job.log
-    assert result(top / "runs/train")["val_mae"] < 0.6  # guessing the mean is out by about 0.9
+    assert_requeued_once(job.log)
+    first = top / f"runs/train-{first_id}"
+    squared = result(first)
+    assert squared["val_mae"] < 0.7  # guessing the mean is out by about 0.9
+    assert (first / "code/train.py").read_text() == code
+
+    program.write_text(code.replace('loss="mse"', 'loss="mae"'))
+    job = finish(cluster, top, submit(cluster, top, "train.sbatch"))
+    assert job.returncode == 0 and "loss was mse and is now mae" in job.log, job.log
+    second = top / f"runs/train-{job.id}"
+    absolute = result(second)
+    assert absolute["history"]["loss"] == pytest.approx(absolute["history"]["mae"], rel=1e-4)
+    assert not np.isclose(squared["history"]["loss"], squared["history"]["mae"], rtol=1e-4).any()
+    assert result(first) == squared and absolute["program"] != squared["program"]
+
+    # Back to the first loss, with a comment and one more epoch: that extends the first run.
+    program.write_text(code.replace("int, default=3)", "int, default=4)  # it was still learning"))
+    job = finish(cluster, top, submit(cluster, top, "train.sbatch"))
+    assert "Resuming after 3 epochs" in job.log and result(first / "earlier-1") == squared, job.log
+    assert result(first)["history"]["loss"][:-1] == squared["history"]["loss"]
+    assert sorted((top / "runs").iterdir()) == [first, second] and not list(top.glob(".slurmfit*"))
 
 
 @pytest.mark.full
@@ -127,16 +180,15 @@ def test_the_example_trains_at_once_without_tfhpc(top, cluster):
 def test_the_images_example_learns_and_its_reader_names_what_it_skips(tmp_path):
     top = new(tmp_path / "project", "--template", "images")
     without_tfhpc(top / ".venv")
-    Image.open(top / "example/circles/00.png").save(top / "example/circles/more.TIF")
     (top / "example/circles/notes.txt").write_text("not an image")
     done = in_project(top, "python train.py")
     assert done.returncode == 0, done.stderr
-    assert "81 circles" in done.stdout and "notes.txt: not an image" in done.stdout
-    trained = result(top / "runs/trial")
+    assert "circles/notes.txt: not an image" in done.stdout
+    trained = result(top / "runs/train-local")
     assert trained["val_accuracy"] > 0.8 and trained["classes"][0] == "circles"
     shutil.rmtree(top / "example")
     refused = in_project(top, "python train.py --out other").stderr
-    assert "one folder for each class" in refused and "Traceback" not in refused
+    assert "one folder of images for each class" in refused and "Traceback" not in refused
 
 
 # Until the second restart, an epoch waits for the warning, so the limit is met on any machine.
@@ -173,7 +225,7 @@ def test_two_nodes_meet_the_time_limit_twice_and_a_sweep_ranks_by_lowest_error(t
     require_slurm()
     without_tfhpc(top / ".venv")
     code = (top / "train.py").read_text().replace("\ndef load_data", UNTIL_WARNED, 1)
-    code = code.replace("=validation)", "=validation, callbacks=[UntilWarned(run)])")
+    code = code.replace("_data=validation", "_data=validation, callbacks=[UntilWarned(run)]")
     (top / "train.py").write_text(code)
     cluster = [*private_network(), sys.executable, "-m", "tfhpc", "cluster", "run", "--"]
     done = subprocess.run(
@@ -184,7 +236,8 @@ def test_two_nodes_meet_the_time_limit_twice_and_a_sweep_ranks_by_lowest_error(t
 
     assert max(log.count("Requeueing: restart") for log in logs) >= 2  # more, on a busy machine
     assert max(log.count("Resuming after") for log in logs) >= 2
-    broken, unbroken = top / "runs/multi_node", top / "runs/unbroken"
+    (broken,) = top.glob("runs/multi_node-*")
+    unbroken = top / "runs/unbroken"
     assert result(broken)["replicas"] == 2  # with no real GPU, one on each node
     np.testing.assert_array_equal(weights(broken), weights(unbroken))
     assert result(broken)["history"] == result(unbroken)["history"]

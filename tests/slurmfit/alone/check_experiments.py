@@ -42,6 +42,11 @@ class Stepper(keras.Sequential):
         return super().train_step((x + 0.5, y))
 
 
+class Constant(keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step):
+        return 0.0001
+
+
 def error(true, predicted):
     return keras.ops.square(true - predicted[:, 0])
 
@@ -54,7 +59,8 @@ def build():
     shift = keras.layers.Lambda(lambda x: x + 1)
     hidden = keras.layers.Dense(2, activation=lambda x: x * 3)
     model = Stepper([keras.Input((3,)), shift, hidden, Gate(1), keras.layers.Dense(1)])
-    model.compile("sgd", loss)
+    gap = keras.metrics.MeanMetricWrapper(lambda true, predicted: predicted - 7, name="gap")
+    model.compile(keras.optimizers.SGD(Constant(), momentum=0.5), loss, metrics=[gap])
     return model
 '''
 
@@ -168,6 +174,9 @@ def test_edits_to_own_code_are_refused_but_comments_are_not(tmp_path, capsys):
         ("ops.square", "ops.abs", "loss, uses, error: the code"),
         ("x + 1", "x + 2", r"\(Lambda\)"),
         ("x * 3", "x * 4", "activation"),
+        ("predicted - 7", "predicted - 8", "metrics"),
+        ("0.0001", "0.0002", "schedule"),
+        ("momentum=0.5", "momentum=0.9", "momentum was 0.5"),
     ]:
         with pytest.raises(slurmfit.Refused, match=cause):
             attempt(old, new)
