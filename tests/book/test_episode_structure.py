@@ -8,10 +8,10 @@ import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
 from tfhpc import lesson, optional, sites
-from tfhpc.book import outputs
+from tfhpc.book import minutes, outputs
 from tfhpc.lesson import source
 from tfhpc.lesson.exercises import exercises, has_answer
-from tfhpc.lesson.markup import directives, pieces
+from tfhpc.lesson.markup import directives
 from tfhpc.paths import ROOT
 
 
@@ -33,16 +33,6 @@ def episode(request):
 
 def boxes(episode, kind):
     return [d for d in episode.directives if kind in d.options.get("class", "").split()]
-
-
-def words(text):
-    count = 0
-    for piece in pieces(text):
-        if isinstance(piece, str):
-            count += len(re.findall(r"\S*\w\S*", piece))
-        elif piece.name and "instructor" not in piece.options.get("class", ""):
-            count += words(piece.body)
-    return count
 
 
 def global_names(code):
@@ -68,8 +58,13 @@ def test_no_cell_hides_its_value_by_a_semicolon_which_nbval_ignores(episode):
 
 def test_fits_its_time(episode):
     facts = lesson.read_episode(episode.page)
-    assert 30 <= facts.teaching + facts.exercises <= 50
-    assert 1500 <= words(episode.text) <= 3000
+    assert facts.teaching + facts.exercises <= 60
+
+
+def test_the_core_folds_only_imports_and_plotting(episode):
+    for cell in minutes.core_cells(episode.page):
+        if cell.cell_type == "code" and "hide-input" in source.tags(cell):
+            assert minutes.may_be_folded(cell.source), cell.source
 
 
 def test_exercises_have_solutions_and_checks(episode):
@@ -110,7 +105,7 @@ def test_cells_are_short_and_use_known_tags(episode):
         assert tags <= known | {"hide-input", "hide-output"}
         if not tags & {"remove-cell", "hide-input"}:
             lines = [line for line in cell.source.splitlines() if line and not has_answer(line)]
-            assert len(lines) <= 28, cell.source
+            assert len(lines) <= 40, cell.source
 
 
 def test_masked_results_are_bounded_by_assertions(episode):

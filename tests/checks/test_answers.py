@@ -19,6 +19,8 @@ def attempts(page):
     """Yield (description, code, pattern that the check's verdict must match)."""
     answers = tomllib.loads((ROOT / "tests/answers" / f"{page.stem}.toml").read_text())
     checked = {e.label.removeprefix("ex-"): e for e in exercises(page) if e.starter}
+    # The research project's answers are files, which tests/project/ tries.
+    checked = {name: e for name, e in checked.items() if not name.startswith("project-")}
     assert checked.keys() - questions.load().keys() <= answers.keys() <= checked.keys()
     # Starters come first, so that no solution has defined a name for them.
     for name, exercise in checked.items():

@@ -1,5 +1,6 @@
 """How long an episode's core takes, and that the minutes which it states are no fewer."""
 
+import ast
 import math
 import re
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from tfhpc.markdown import table
 WORDS_A_MINUTE = 60
 LINES_A_MINUTE = 4
 SECONDS_A_PLAYGROUND = 120
+_MODELLING = re.compile(r"\b(keras|tf|layers|slurmfit|subprocess)\.|\.(fit|predict|evaluate)\(")
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
@@ -43,7 +45,7 @@ class Load:
         if "remove-cell" in source.tags(cell):
             return
         self.seconds += seconds
-        if "hide-input" not in source.tags(cell):
+        if not ("hide-input" in source.tags(cell) and may_be_folded(cell.source)):
             self.add_code(solution_code(cell.source))
 
     def add_markdown(self, text: str) -> None:
@@ -55,6 +57,23 @@ class Load:
             self.words += len(re.findall(r"\S*\w\S*", " ".join(texts)))
 
 
+def may_be_folded(code: str) -> bool:
+    """Tell whether a cell only imports, or only plots. All other code is taught, and counted."""
+    try:
+        statements = ast.parse(code).body
+    except SyntaxError:  # It has a line for IPython, such as %time.
+        return False
+    imports = [line for line in statements if isinstance(line, ast.Import | ast.ImportFrom)]
+    if len(imports) == len(statements):
+        return True
+    return "plt." in code and not _MODELLING.search(code)
+
+
+def core_cells(page: Path) -> list[NotebookNode]:
+    """Return the cells above "Going further"."""
+    return list(_core(source.read_cells(page, sites.load())))
+
+
 def core_load(page: Path) -> dict[str, Load]:
     """Count what is taught live, as "teaching" and "exercises". It is the same for every site."""
     site = sites.load()
@@ -62,7 +81,7 @@ def core_load(page: Path) -> dict[str, Load]:
     run_times = iter(outputs.seconds(page.parents[1] / "solutions" / f"{page.stem}.ipynb"))
     teaching, exercises = Load(), Load()
     current = teaching
-    for cell in _core(source.read_cells(page, site)):
+    for cell in core_cells(page):
         if cell.cell_type == "code":
             current.add_cell(cell, seconds=next(run_times, 0))
             continue

@@ -34,6 +34,7 @@ _COPIED = (
     "recorded",
     "sites",
     "slurm",
+    "solutions/project",
 )
 # A build makes millions of objects and keeps most of them. By default Python would search them
 # all for garbage again and again.

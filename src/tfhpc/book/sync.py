@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 from tfhpc import files, lesson, sites
 from tfhpc.book import kernel, outputs
 from tfhpc.errors import UserError
-from tfhpc.lesson import source
+from tfhpc.lesson import project_steps, source
 from tfhpc.lesson.markup import MarkupError
 from tfhpc.lesson.notebooks import learner_notebook, solution_notebook, to_text
 
@@ -23,6 +23,7 @@ def sync(root: Path, names: list[str], check: bool = False, force: bool = False)
     `names` are the beginnings of the pages' names. With none, every page is brought up to date.
     """
     site = sites.load()
+    yield from _sync_project_steps(root, site, check)
     for page in _chosen_pages(root, names):
         yield from _update(root, lesson.notebook_path(page), learner_notebook(page, site), check)
         if page.parent.name == "episodes":
@@ -30,6 +31,19 @@ def sync(root: Path, names: list[str], check: bool = False, force: bool = False)
     if check and not names:
         for path in _orphans(root):
             yield f"{path}: has no page in _toc.yml; delete it"
+
+
+def _sync_project_steps(root: Path, site: sites.Site, check: bool) -> Iterator[str]:
+    """Write solutions/project/NN/. An instructor's own folder of episodes has no project."""
+    if not (root / project_steps.SOURCE).is_dir():
+        return
+    for step in project_steps.STEPS:
+        for name, content in project_steps.after_episode(step, site, root).items():
+            relative = Path(project_steps.SOLUTIONS, step, name)
+            if not (root / relative).exists() or (root / relative).read_bytes() != content:
+                if not check:
+                    files.write(root / relative, content)
+                yield f"{relative}: {'out of date' if check else 'written'}"
 
 
 def _chosen_pages(root: Path, names: list[str]) -> list[Path]:

@@ -100,6 +100,8 @@ class Plain:
                 raise MarkupError(f"{target!r} is not in the glossary", written)
             anchor = self._terms[target.lower()].replace(" ", "-")
             return f"[{text}]({self._address(_GLOSSARY)}#{anchor})"
+        if role == "download":  # A learner's copy holds no solutions to link to.
+            return f"`{text}`"
         if role == "ref":
             for fence in directives(self.page.read_text(encoding="utf-8")):
                 if fence.options.get("label") == target:

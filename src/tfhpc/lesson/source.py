@@ -25,7 +25,7 @@ FURTHER = "Going further"  # the heading at which an episode's core ends
 # A page is not a template as a whole, because the code that it shows may hold braces of its own.
 _PLACEHOLDER = re.compile(
     r"\{\{ *site\.(?P<site_value>[a-z0-9_]+) *\}\}"  # so that a page can speak of {{ site.NAME }}
-    r"|^\{\{ *block (?P<block>[\w-]+) *\}\}$"
+    r"|^\{\{ *block (?P<block>[\w./-]+) *\}\}$"
     r"|\{\{ *record\(.*?\}\}",
     re.MULTILINE,
 )

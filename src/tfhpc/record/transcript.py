@@ -13,9 +13,9 @@ from pathlib import Path
 
 from tfhpc import hardware, scheduler, sites
 from tfhpc.errors import UserError
+from tfhpc.lesson.copies import trial_copy
 from tfhpc.paths import ROOT
 from tfhpc.record import recipe
-from tfhpc.lesson.copies import trial_copy
 
 _COPY = "/home/you/workbook"
 

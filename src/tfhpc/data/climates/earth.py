@@ -1,4 +1,4 @@
-"""The picture of the Earth, the climate of each of its pixels, and the tiles that are cut from it."""
+"""The picture of the Earth, the climate of each pixel, and the tiles that are cut from it."""
 
 from dataclasses import dataclass
 from pathlib import Path

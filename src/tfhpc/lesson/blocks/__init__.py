@@ -4,7 +4,9 @@ The blocks that only the site shows are in `tfhpc.book.blocks`.
 """
 
 from collections.abc import Callable
+from functools import partial
 
+from tfhpc.lesson import project_steps
 from tfhpc.lesson.blocks import profiles, troubleshooting
 from tfhpc.sites import Site
 
@@ -15,3 +17,5 @@ BLOCKS: dict[str, Block] = {
     "profiles": profiles.render,
     "troubleshooting": troubleshooting.render,
 }
+for _step, _name in project_steps.files_by_step():
+    BLOCKS[f"project/{_step}/{_name}"] = partial(project_steps.shown, _step, _name)

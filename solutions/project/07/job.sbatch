@@ -1,0 +1,20 @@
+#!/bin/bash -l
+# Submit from the project's folder:  sbatch job.sbatch [OPTIONS FOR train.py]
+#SBATCH --job-name=climate
+#SBATCH --output=%x-%j.out
+# --- resources ---
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=4
+#SBATCH --mem=8G
+#SBATCH --gres=gpu:1
+#SBATCH --time=00:10:00
+# --- end of resources ---
+
+set -euo pipefail
+# --- set-up ---
+[[ -d .venv ]] || { echo "No .venv here: run from the top folder."; exit 1; }
+export PATH="$PWD/.venv/bin:$PATH" PYTHONNOUSERSITE=1
+# --- end of set-up ---
+
+python -u train.py --out "runs/$SLURM_JOB_ID" "$@"
