@@ -7,6 +7,7 @@ import slurmfit
 from slurmfit.sweep import table
 from training import job, sets
 
+# Each column has a type, a test of its value, and the words for what passes that test.
 # To sweep over something else, add a column here and use it in train().
 COLUMNS: table.Settings = {
     "learning_rate": (float, lambda x: 0 < x <= 1, "a number above 0 and up to 1, such as 0.001"),
@@ -18,13 +19,14 @@ COLUMNS: table.Settings = {
 
 
 def checked(cells: dict[str, str]) -> table.Settings:
-    """A row's numbers, if they make sense for this model. Only the seed may be left out."""
+    """Return a row's numbers, if they make sense for this model. Only the seed may be empty."""
     row = {column: table.value(text, decimal_commas=True) for column, text in cells.items()}
-    for column, (kind, allowed, wanted) in COLUMNS.items():
-        number = row.get(column, 0 if column == "seed" else None)
-        if not (isinstance(number, int | kind) and allowed(number)):
-            text = repr(cells[column]) if column in cells else "empty"
-            raise ValueError(f"{column} is {text}, but needs {wanted}")
+    for column, (kind, is_allowed, wanted) in COLUMNS.items():
+        if column not in row:
+            if column != "seed":
+                raise ValueError(f"{column} is empty, but needs {wanted}")
+        elif not isinstance(row[column], int | kind) or not is_allowed(row[column]):
+            raise ValueError(f"{column} is {cells[column]!r}, but needs {wanted}")
     return row
 
 
@@ -33,24 +35,32 @@ def train(args: argparse.Namespace, data: sets.Sets) -> None:
 
     from training import networks
 
-    with slurmfit.Run(args.out, args.seed, {key: vars(args)[key] for key in COLUMNS}) as run:
+    settings = {column: getattr(args, column) for column in COLUMNS}
+    with slurmfit.Run(args.out, args.seed, settings, name="sweep_train") as run:
         network = networks.strided(data.shape, data.classes, args.width, args.dropout, "valid")
         model = networks.compiled(network, keras.optimizers.Adam(args.learning_rate))
         history = run.fit(
             model, *data.train, args.batch_size, args.epochs, validation_data=data.validation
         ).history
-        if not math.isfinite(loss := history["val_loss"][-1]):
+
+        loss = history["val_loss"][-1]
+        if not math.isfinite(loss):
             raise slurmfit.Refused(f"the loss became {loss}. Lower the learning rate.")
-        scores = {"val_accuracy": history["val_accuracy"][-1]}
-        scores["test_accuracy"] = run.evaluate(model, *data.test, batch_size=256)["accuracy"]
-        run.finish(model, **scores, history=history, arguments=vars(args))
+        run.finish(
+            model,
+            val_accuracy=history["val_accuracy"][-1],
+            test_accuracy=run.evaluate(model, *data.test, batch_size=256)["accuracy"],
+            history=history,
+            arguments=vars(args),
+        )
 
 
 def main() -> None:
     parser = job.parser(__doc__, epochs=4)
-    parser.set_defaults(out="runs/sweep_train")
-    for column in sorted(COLUMNS.keys() - {"seed"}):
-        parser.add_argument(f"--{column.replace('_', '-')}", type=COLUMNS[column][0], required=True)
+    for column, (kind, _, wanted) in COLUMNS.items():
+        if column != "seed":  # every program has that option already
+            option = "--" + column.replace("_", "-")
+            parser.add_argument(option, type=kind, required=True, help=wanted.replace("%", "%%"))
     args = parser.parse_args()
     train(args, sets.load(args.data))
 

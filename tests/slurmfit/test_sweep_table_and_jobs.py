@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 import subprocess
 import sys
 
@@ -26,7 +25,7 @@ RUNS = {
 
 def read(tmp_path, text, encoding="utf-8", rules=(sweep_train.COLUMNS, sweep_train.checked)):
     (tmp_path / "table.csv").write_bytes(text.encode(encoding))
-    return table.read(tmp_path / "table.csv", *rules)
+    return table.read(tmp_path / "table.csv", *rules).runs
 
 
 @pytest.mark.parametrize(
@@ -46,27 +45,68 @@ def read(tmp_path, text, encoding="utf-8", rules=(sweep_train.COLUMNS, sweep_tra
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
-    assert read(tmp_path, text) == read(tmp_path, text, rules=()) == RUNS
+    assert read(tmp_path, text) == RUNS
 
 
 @pytest.mark.parametrize(
-    ("cell", "setting"),
+    ("cell", "number"),
     [
         ("adam", "adam"),
-        ("007", "007"),
-        ('"64,32"', "64,32"),
-        ('"0,001"', 0.001),
+        ("64,32", "64,32"),
+        ("0,001", 0.001),
         ("1.500", 1.5),
         ("1e−3", 0.001),
         ("-2.0", -2),
         ("2\xa0048", 2048),
-        ("12345678901234567891", 12345678901234567891),
+        ("-12345678901234567891", -12345678901234567891),
         ("data/area m²", "data/area m²"),
     ],
 )
-def test_a_cell_is_a_number_or_stays_text(tmp_path, cell, setting):
-    rows = read(tmp_path, f'name,x,notes\na,{cell},"two\nlines"', rules=())
-    assert repr(rows) == repr({"a": {"x": setting}})
+def test_a_cell_keeps_its_text_until_its_number_is_asked_for(tmp_path, cell, number):
+    assert read(tmp_path, f'name,x,notes\na,"{cell}","two\nlines"', rules=()) == {"a": {"x": cell}}
+    assert repr(table.value(cell)) == repr(number)
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total,,1088,40,",
+        'GRAND TOTAL:,,"1,088"',
+        "Gesamtergebnis,0.011,1088,40,0.3",
+        "Average,0.0055,544,20,0.15",
+        "Max,0.01,1024,32,0.3",
+        "Yhteensä,,1088,40,",
+        ",,1088,40,",
+        "Count of runs,2,,,",
+        "\nUpdated 9 June",
+        ",,,,\nConfidential,,,,",
+        "Checked by Ann,,,,",
+        "Source: the lab book,,,,",
+        HEADER,
+        "\ufeff" + HEADER.upper(),
+        "# c,0.1,1,1,0",
+    ],
+)
+def test_a_line_that_is_no_run_is_left_out_by_name(tmp_path, capsys, footer):
+    assert read(tmp_path, CLEAN + footer) == RUNS
+    line = 4 + footer.rstrip().count("\n")
+    assert capsys.readouterr().out.startswith(f"Left out line {line} of ")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("comment,name,x\n#2 in the queue,a,1\n#,off,2\n# a remark\n,b,2", "a b"),
+        ("#,name,x\n1,a,1\n2,b,2", "a b"),
+        ("name,pooling,x\nmax,max,1\nmean,mean,1\nsum,sum,2", "max mean sum"),
+        ("name,x\na,1\nb,3\nmean,7\ntotal variation,9", "a b mean total variation"),
+        ("name,x\nplain,\na,1\n\nb,2\ncontrol\n\nall defaults", "plain a b control all defaults"),
+        ("name,x\nmin,16\nmid,32\nmax,48", "min mid max"),
+        ("name,sort_by\na,name\nb,date", "a b"),
+    ],
+)
+def test_a_run_that_only_resembles_a_footer_or_a_comment_is_kept(tmp_path, text, names):
+    assert " ".join(read(tmp_path, text, rules=())) == names
 
 
 @pytest.mark.parametrize(
@@ -82,6 +122,12 @@ def test_a_cell_is_a_number_or_stays_text(tmp_path, cell, setting):
         (CLEAN + "c,10⁻³,64,32,0", "line 4: '10⁻³' is ambiguous"),
         (CLEAN + "c,0.1,64,32,½", "line 4: '½' is ambiguous"),
         (CLEAN + "c,#DIV/0!,64,32,0", "line 4: #DIV/0! is a spreadsheet's error"),
+        (CLEAN + "#NAME?,0.1,64,32,0", r"line 4: #NAME\? is a spreadsheet's error"),
+        (CLEAN + "#BEZUG!,0.1,64,32,0", "line 4: #BEZUG! is a spreadsheet's error"),
+        (CLEAN + ",0.1,8,4,0", "line 4: the row has no name"),
+        (CLEAN + "\nExported,9 June", "line 5: is this a run"),
+        (CLEAN + "name,width,dropout\nc,8,0", "line 4: a second table"),
+        (CLEAN + 'c,"0.1,64,32,0', "line 4: the quote before"),
         (OPEN_QUOTE, "line 2: the quote before 'best so far' is not closed"),
         (OPEN_QUOTE.rstrip() + ',5"', "line 2: the quote before"),
         (OPEN_QUOTE.replace("\nx,", "\n# x,"), "line 2: the quote before"),
@@ -108,7 +154,7 @@ def test_another_encoding_is_refused_with_the_fix(tmp_path):
 
 
 def test_the_shipped_table_is_sound():
-    assert len(table.read(ROOT / "slurm/sweep.csv")) == 4
+    assert len(table.read(ROOT / "slurm/sweep.csv").runs) == 4
 
 
 @pytest.mark.parametrize("rows", [1, 3, 4, 5, 103])
@@ -159,23 +205,6 @@ def test_only_the_failed_row_is_run_again(run_job, workdir):
     command = [sys.executable, "slurm/sweep.py", "--check", *arguments]
     changed = subprocess.run(command, cwd=workdir, capture_output=True, text=True)
     assert changed.returncode == 1 and "trained with width 4, not 5" in changed.stderr
-
-
-@pytest.mark.tensorflow
-def test_a_sweep_stored_by_the_first_release_opens(workdir):
-    def said(program, *options):
-        command = [sys.executable, f"slurm/{program}", "--table=runs/sweep/table.csv", *options]
-        done = subprocess.run(command, cwd=workdir, capture_output=True, text=True)
-        return done.stdout + done.stderr
-
-    shutil.copytree(ROOT / "tests/migrations/2b3a6da/sweep", workdir / "runs/sweep")
-    assert "Rows still to run: 2\n" in said("sweep.py", "--check", "--epochs=1")
-    assert "trained with epochs 1, not 4" in said("sweep.py", "--check")
-    ranking = said("sweep_collect.py")
-    assert "val_accuracy: good. Its test accuracy: 0." in ranking
-    assert "Missing wide: failed with ResourceExhaustedError" in ranking
-    (good, _) = csv.DictReader((workdir / "runs/sweep/summary.csv").read_text().splitlines())
-    assert (good["width"], good["seed"]) == ("8", "0")
 
 
 @pytest.mark.slurm

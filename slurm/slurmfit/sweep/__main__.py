@@ -4,8 +4,15 @@ import sys
 
 from . import ranking, runs
 
-if sys.argv[1:2] == ["run"]:
-    sys.exit(runs.main(*runs.parser().parse_known_args(sys.argv[2:])))
-if sys.argv[1:2] == ["collect"]:
-    sys.exit(ranking.main(ranking.parser().parse_args(sys.argv[2:])))
-sys.exit(__doc__)
+
+def main(words: list[str]) -> int | str:
+    """Return the exit status, or a message for an unknown command."""
+    if words[:1] == ["run"]:
+        args, shared_words = runs.parser().parse_known_args(words[1:])
+        return runs.main(args, shared_words)
+    if words[:1] == ["collect"]:
+        return ranking.main(ranking.parser().parse_args(words[1:]))
+    return __doc__
+
+
+sys.exit(main(sys.argv[1:]))

@@ -5,76 +5,47 @@ The columns become its options, with --out for the folder. Other options go to i
 
 import argparse
 import os
-import re
-import signal
-import subprocess
-import sys
-from collections.abc import Callable
 from pathlib import Path
 from textwrap import shorten
 
-from .. import files
+from .. import folders, jobs, locks
 from ..messages import Refused
-from . import folders, table
+from . import records, table
+from .options import Options, shared_settings
+from .program import Program
 
-UNFINISHED = 75
-_warnings: list[int] = []
+MOST_NUMBERS_SHOWN = 200
 
 
 def parser(program: str = "train.py", rows: str = "sweep.csv") -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    add = options.add_argument
-    add("--program", default=program, help="a Python program that takes --out")
-    add("--table", type=Path, default=rows, help="default: %(default)s")
-    add("--out", type=Path, default="runs/sweep", help="default: %(default)s")
-    add("--check", action="store_true", help="check the table, list what is left, train nothing")
-    add("--task", type=int, default=1, help="this task's number, counting from 1")
-    add("--of", type=int, default=1, help="the highest task number")
+    options.add_argument("--program", default=program, help="a Python program that takes --out")
+    options.add_argument("--table", type=Path, default=rows, help="default: %(default)s")
+    options.add_argument("--out", type=Path, default="runs/sweep", help="default: %(default)s")
+    options.add_argument(
+        "--check", action="store_true", help="check the table, list what is left, train nothing"
+    )
+    options.add_argument("--task", type=int, default=1, help="this task's number, counting from 1")
+    options.add_argument("--of", type=int, default=1, help="the highest task number")
+    options.add_argument(
+        "--retrain-outdated",
+        action="store_true",
+        help="also run the rows that another version of the program finished",
+    )
     return options
 
 
-def main(args: argparse.Namespace, extra: list[str], check: Callable | None = None) -> int:
+def main(
+    args: argparse.Namespace, shared_words: list[str], check: table.RowCheck | None = None
+) -> int:
+    """Check the whole table, then train this task's share of it. Return the exit status."""
     if args.of < 1:
         raise Refused("--of is the highest task number, and tasks count from 1.")
-    program = [sys.executable, "-u", args.program]
-    options = _options_of(program)
-    rows = table.read(args.table, options.keys() - {"out", "help"}, check)  # all, before any trains
-    pairs = re.findall(r"\0(--?[a-zA-Z][^=\0]*)(.*?)(?=\0--?[a-zA-Z]|$)", "\0".join(["", *extra]))
-    shared = {table.key(name): text[1:].replace("\0", " ") for name, text in pairs}
-    shared |= {} if check else {"program": os.path.relpath(args.program)}  # `check` implies which
-    left = {name: None for name in rows if not folders.result(args.out / name, rows[name], shared)}
+    sweep = Sweep(args, shared_words, check)
     if args.check:
-        numbers = ",".join(str(number) for number, name in enumerate(rows, 1) if name in left)
-        print(f"{args.table} is sound: {len(rows)} rows, {len(rows) - len(left)} finished.")
-        print(f"Rows still to run: {numbers or 'none' if len(left) <= 200 else 'over 200'}")
+        sweep.report()
         return 0
-
-    share = my_share(list(rows), args.task, args.of)
-    print(f"Task {args.task} of {args.of} has these rows: {_some(share) or 'none'}.")
-    # A row that gets the job killed must not block the rest, but a requeued task carries on.
-    tried = "failed.txt" if int(os.getenv("SLURM_RESTART_COUNT") or 0) else "."
-    to_do = sorted(filter(left.__contains__, share), key=lambda n: (args.out / n / tried).exists())
-    failed = []
-    for name in to_do:
-        folder, row = args.out / name, rows[name]
-        print(f"Run {name}: {', '.join(f'{k} {v}' for k, v in row.items())}", flush=True)
-        words = [word for column in row for word in _words(options[column], row[column])]
-        try:
-            with files.hold(args.out / ".locks" / name):
-                if folders.result(folder, row, shared):  # another job got there first
-                    continue
-                folders.begin(folder, row, shared)
-                if not _attempt([*program, *extra, *words, f"--out={folder}"], folder):
-                    print(f"Task {args.task} stopped in {name}. Run it again to carry on.")
-                    return UNFINISHED
-        except (Refused, OSError) as error:
-            print(f"Run {name} failed with {error}", flush=True)
-            failed.append(name)
-    print(
-        f"Task {args.task}: {len(to_do) - len(failed)} trained, {len(share) - len(to_do)} already"
-        f" finished, {len(failed)} failed{': ' if failed else ''}{_some(failed)}."
-    )
-    return 1 if failed else 0
+    return sweep.run_task(args.task, args.of)
 
 
 def my_share(names: list[str], task: int, tasks: int) -> list[str]:
@@ -82,51 +53,123 @@ def my_share(names: list[str], task: int, tasks: int) -> list[str]:
     return names[task - 1 :: tasks] if task > 0 else []
 
 
-def _options_of(program: list[str]) -> dict[str, str]:
-    """Each option as --help spells it, with = if it takes a value."""
-    said = subprocess.run([*program, "--help"], capture_output=True, text=True, errors="replace")
-    names = re.findall(r"--\w[\w-]*", said.stdout)
-    options = {table.key(name): name + "=" * (f"[{name}]" not in said.stdout) for name in names}
-    if "out" not in options:
-        cause = said.stderr.strip().rpartition("\n")[2] if said.returncode else "It has no --out."
-        raise Refused(f"{program[-1]} must answer --help, and take its folder as --out. {cause}")
-    return options
+class Sweep:
+    """A program, a table that suits it, and a folder that holds nothing that contradicts them."""
 
+    def __init__(
+        self, args: argparse.Namespace, shared_words: list[str], check: table.RowCheck | None
+    ) -> None:
+        self.out: Path = args.out
+        self.retrain_outdated: bool = args.retrain_outdated
+        self.program = Program(args.program, args.out, args.task)
+        self.options = Options(self.program.command, args.program)
+        self.table = table.read(args.table, self.options.columns, check)
+        self.shared_words = shared_words
+        self.shared = shared_settings(shared_words)
+        if check is None:  # a caller that checks the rows always has the same program
+            self.shared["program"] = os.path.relpath(args.program)
 
-def _words(option: str, setting: object) -> list[str]:
-    if option.endswith("="):
-        return [f"{option}{setting}"]
-    switch = {"true": [option], "yes": [option], "1": [option], "false": [], "no": [], "0": []}
-    return switch.get(str(setting).lower(), [f"{option}={setting}"])
+        for name in self.table.runs:
+            self._require_same_settings(name)
+        self.unfinished = [name for name in self.table.runs if not self._is_done(name)]
+        if check is None:
+            self.options.respell(self.table, self.unfinished)
+        if not self.retrain_outdated:
+            self._name_outdated_rows()
 
+    def report(self) -> None:
+        """Print what is left, in a form that --array takes."""
+        rows, left = len(self.table.runs), set(self.unfinished)
+        print(f"{self.table.sheet.path} is sound: {rows} rows, {rows - len(left)} finished.")
+        numbers = [str(n) for n, name in enumerate(self.table.runs, start=1) if name in left]
+        if len(numbers) > MOST_NUMBERS_SHOWN:
+            print(f"Rows still to run: over {MOST_NUMBERS_SHOWN}")
+        else:
+            print(f"Rows still to run: {','.join(numbers) or 'none'}")
 
-def _attempt(command: list[str], folder: Path) -> bool:
-    """Pass Slurm's warning on to the program. False if it stopped, Refused if it failed."""
-    if _warnings:
-        return False
-    last = cause = ""
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as child:
+    def run_task(self, task: int, tasks: int) -> int:
+        """Train the unfinished rows of one task, and return its exit status."""
+        share = my_share(list(self.table.runs), task, tasks)
+        print(f"Task {task} of {tasks} has these rows: {_some(share) or 'none'}.")
+        unfinished = set(self.unfinished)
+        to_do = sorted((name for name in share if name in unfinished), key=self._goes_last)
+        if to_do:
+            self.program.keep_a_copy()
 
-        def warn(number: int, _: object) -> None:
-            _warnings.append(number)
-            child.send_signal(signal.SIGTERM if number == signal.SIGINT else number)
+        failed = []
+        for name in to_do:
+            try:
+                if not self._run_row(name):
+                    print(f"Task {task} stopped in {name}. Run it again to carry on.")
+                    return jobs.STOPPED
+            except (Refused, OSError) as error:
+                print(f"Run {name} failed with {error}", flush=True)
+                failed.append(name)
 
-        for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, warn)
-        for line in child.stderr or []:
-            print(line, end="", file=sys.stderr, flush=True)
-            error = re.match(r"(?:\w+\.)*(\w*(?:Error|Exception)\b.*)", line)
-            last, cause = line.strip() or last, error[1] if error else cause
-    if child.returncode == UNFINISHED or (_warnings and child.returncode < 0):
-        return False
-    if not (folder / "result.json").exists():
-        said = cause or f"status {child.returncode}: {last}"
-        reason = (
-            shorten(said, 240) if child.returncode else "no result.json, although it ended well"
+        trained, earlier = len(to_do) - len(failed), len(share) - len(to_do)
+        failures = f"{len(failed)} failed: {_some(failed)}" if failed else "0 failed"
+        print(f"Task {task}: {trained} trained, {earlier} already finished, {failures}.")
+        return 1 if failed else 0
+
+    def _run_row(self, name: str) -> bool:
+        """Return False if the row stopped unfinished, and raise Refused if it failed."""
+        folder, row = self.out / name, self.table.runs[name]
+        described = ", ".join(f"{column} {setting}" for column, setting in row.items())
+        print(f"Run {name}: {described or 'the defaults'}", flush=True)
+        # The program may lock the row's folder itself, so this lock is kept elsewhere.
+        with locks.hold(self.out / ".locks" / name):
+            self._require_same_settings(name)
+            if self._is_done(name):  # another job got there first
+                return True
+            records.begin(folder, self.program.record(row, self.shared))
+            try:
+                return self.program.train(self.options.words(row, self.shared_words), folder)
+            except Refused as failure:
+                records.record_failure(folder, str(failure))
+                raise
+
+    def _require_same_settings(self, name: str) -> None:
+        row = self.table.runs[name]
+        records.require_same_settings(self.out / name, row, self.shared, self.options.takes_text)
+
+    def _is_done(self, name: str) -> bool:
+        if records.read_result(self.out / name) is None:
+            return False
+        return not (self.retrain_outdated and self._is_outdated(name))
+
+    def _is_outdated(self, name: str) -> bool:
+        return records.version_in(self.out / name) != self.program.version
+
+    def _goes_last(self, name: str) -> bool:
+        """A row that got its job killed must not block the rest, but a requeued task carries on."""
+        folder = self.out / name
+        return records.has_failed(folder) if jobs.restarts() else folder.exists()
+
+    def _name_outdated_rows(self) -> None:
+        """Say which results are from another version. Refuse if there is nothing but those."""
+        finished = [name for name in self.table.runs if folders.is_finished(self.out / name)]
+        outdated = [name for name in finished if self._is_outdated(name)]
+        edited = [name for name in outdated if records.version_in(self.out / name)]
+        if edited:
+            cause = f"{self._edited_files(edited)} changed after these rows finished"
+        elif outdated and self.unfinished:
+            cause = "These rows have no record of the program's version"
+        else:
+            return
+        message = (
+            f"{cause}: {_some(edited or outdated)}. They will not be ranked with new runs. To train"
+            " them again, add --retrain-outdated, which keeps the old results, or choose another"
+            " --out."
         )
-        files.write_text(folder / "failed.txt", f"{reason}\n")
-        raise Refused(reason)
-    return True
+        if not self.unfinished and outdated == finished:
+            raise Refused(message)
+        print(message)
+
+    def _edited_files(self, names: list[str]) -> str:
+        now = self.program.record({}, {})
+        earlier = (records.read_record(self.out / name) for name in names)
+        edited = {file for record in earlier if record for file in record.edited_files(now)}
+        return _some(sorted(edited)) or "The program"
 
 
 def _some(names: list[str]) -> str:

@@ -1,0 +1,1 @@
+"""What sentences.py needs to read your own texts (Episode 17)."""
