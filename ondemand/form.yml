@@ -1,21 +1,21 @@
-# `tfhpc ondemand DIR --site SITE` fills in the values between double at signs.
-cluster: @@CLUSTER@@
+# `tfhpc ondemand DIR --site SITE` fills in the values between double braces.
+cluster: {{ site.ondemand_cluster | json }}
 form: [hours, cores, gpu, account, reservation, folder, environment]
 attributes:
   hours:
     widget: number_field
     label: Hours
-    value: @@HOURS@@
+    value: {{ hours }}
     min: 1
-    max: @@MAX_HOURS@@
+    max: {{ most_hours }}
     step: 1
     required: true
   cores:
     widget: number_field
     label: Cores
-    value: @@CORES@@
-    min: @@MIN_CORES@@
-    max: @@MAX_CORES@@
+    value: {{ cores }}
+    min: {{ fewest_cores }}
+    max: {{ most_cores }}
     step: 1
     required: true
   gpu:
@@ -30,12 +30,12 @@ attributes:
     widget: text_field
     label: Account
     help: Leave this empty to use your default account.
-    value: @@ACCOUNT@@
+    value: {{ site.account | json }}
   reservation:
     widget: text_field
     label: Reservation
     help: Empty this once the class's reservation has ended.
-    value: @@RESERVATION@@
+    value: {{ site.reservation | json }}
     cacheable: false
   folder:
     widget: text_field
@@ -43,4 +43,4 @@ attributes:
     help: A folder in your home, or a full path.
     value: workbook
     required: true
-  environment: @@ENVIRONMENT@@
+  environment: {{ environment | json }}

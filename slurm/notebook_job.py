@@ -11,14 +11,16 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
+import slurmfit
 from slurmfit import files
 from tfhpc import hardware
 from tfhpc.errors import UserError
+from tfhpc.private.kernels import use_private_sockets
 from training import job
 
 
 def read(path: Path) -> nbformat.NotebookNode:
-    """The notebook without its old outputs, which could be mistaken for this run's."""
+    """Read a notebook without its old outputs, which could be mistaken for this run's."""
     try:
         notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
         cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -43,6 +45,7 @@ def execute(notebook: nbformat.NotebookNode, folder: Path, copy: Path) -> int:
         with files.replacing(copy) as partial:
             nbformat.write(notebook, partial)
 
+    use_private_sockets()  # Jupyter's usual ports are open to the other users of this node.
     # With no folders to search, the kernel is this Python, whichever one the notebook names.
     kernels = KernelSpecManager(kernel_dirs=[])
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=kernels)
@@ -69,16 +72,18 @@ def main() -> None:
     parser.add_argument("notebook", type=Path, nargs="?", default="notebooks/02-keras.ipynb")
     parser.add_argument("--out", type=Path, help="folder for the copy (default: a new one)")
     args = parser.parse_args()
-    started, notebook = time.time(), read(args.notebook)
+    started = time.time()
+    notebook = read(args.notebook)
     if hardware.granted_gpus():
         job.devices()  # stops here if TensorFlow cannot use them
-    copy = job.output_folder(args.out, "notebook") / args.notebook.name
+    copy = slurmfit.claim(args.out, "notebook") / args.notebook.name
     if copy.exists():
         raise UserError(f"{copy} exists already. Choose another --out, or delete that file.")
     cells = execute(notebook, args.notebook.parent, copy)
     seconds = time.time() - started
     note = f" ({hardware.NO_REAL_GPU})" if hardware.pretend_gpus() else ""
-    print(f"Summary: {cells} of {cells} cells ran in {seconds:.0f} s{note}\nResults: {copy}")
+    print(f"Summary: {cells} of {cells} cells ran in {seconds:.0f} s{note}")
+    print(f"Results: {copy}")
 
 
 if __name__ == "__main__":

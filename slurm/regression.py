@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import slurmfit
 from slurmfit import files
-from tfhpc import hardware, lesson
+from tfhpc import hardware
 from tfhpc.errors import UserError
+from tfhpc.paths import ROOT
 from training import job
 
 
 def choose(folder: Path, episodes: list[str]) -> list[Path]:
-    """The notebooks for names such as 02, 2 or 02-keras, or all of them for no names."""
+    """Return the notebooks for names such as 02, 2 or 02-keras, or all of them for no names."""
     notebooks = sorted(folder.glob("*.ipynb"))
     if not notebooks:
         raise UserError(f"There are no notebooks in {folder}.")
@@ -29,6 +31,7 @@ def choose(folder: Path, episodes: list[str]) -> list[Path]:
 
 
 def run_nbval(notebooks: list[Path], report: Path) -> int:
+    """Run the notebooks, compare their outputs, and return pytest's exit status."""
     # The stored outputs were made outside any job, so the notebooks are not told of this one.
     env = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
     if hardware.pretend_gpus():
@@ -37,6 +40,8 @@ def run_nbval(notebooks: list[Path], report: Path) -> int:
     folder = notebooks[0].parent
     pytest = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env"]
     pytest += ["--nbval-cell-timeout=600", f"--junitxml={report}", "--color=no"]
+    # Jupyter's usual ports are open to the other users of this node.
+    pytest += ["-p", "tfhpc.private.kernels"]
     # The lesson may be read-only, and settings in the folders above it are not ours.
     pytest += ["-p", "no:cacheprovider", "-c", os.devnull]
     pytest += [f"--rootdir={folder}", f"--confcutdir={folder}"]
@@ -68,14 +73,14 @@ def main() -> int:
     parser.add_argument("--solutions", type=Path, help="folder of notebooks (default: the book's)")
     args = parser.parse_args()
     started = time.time()
-    notebooks = choose((args.solutions or lesson.ROOT / "solutions").resolve(), args.episodes)
+    notebooks = choose((args.solutions or ROOT / "solutions").resolve(), args.episodes)
     devices = job.devices()  # this lists the GPU without opening it, so the kernels still can
     if not ("GPU" in devices[0] or hardware.pretend_gpus() or args.allow_cpu):
         raise UserError(
             "TensorFlow has no GPU here, so a pass would say nothing about GPUs. Submit this with"
             " sbatch and a GPU request, or add --allow-cpu."
         )
-    out = job.output_folder(args.out, "regression")
+    out = slurmfit.claim(args.out, "regression")
     report = out.resolve() / "junit.xml"
     status = run_nbval(notebooks, report)
     if not report.exists():

@@ -1,4 +1,7 @@
-"""JupyterLab's settings for a session behind the portal."""
+"""JupyterLab's settings for a session behind the portal.
+
+The environment's own etc/jupyter/jupyter_config.py makes the kernels private, and adds TensorBoard.
+"""
 
 from tornado.httputil import HTTPServerRequest
 from tornado.web import OutputTransform
@@ -27,13 +30,3 @@ c.MultiKernelManager.default_kernel_name = "tfhpc"
 c.LabApp.news_url = None
 c.LabApp.check_for_updates_class = "jupyterlab.NeverCheckForUpdate"
 c.LabApp.extension_manager = "readonly"
-
-listen = ["--host=127.0.0.1", "--port={port}", "--load_fast=false"]
-c.ServerProxy.servers = {
-    "tensorboard": {
-        "command": ["python", "-m", "tensorboard.main", "--logdir=runs", *listen],
-        "environment": {"CUDA_VISIBLE_DEVICES": "-1"},
-        "timeout": 180,
-        "launcher_entry": {"title": "TensorBoard"},
-    }
-}

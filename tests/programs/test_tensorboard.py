@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import board
+import other_user
 from slurm_fixtures import finish, submit, wait_until
 from small_data import write_small_data
 from tfhpc.cluster import obstacle
@@ -82,6 +83,9 @@ def test_a_run_stops_early_and_tensorboard_serves_it(request, run_job, workdir):
             + "data/plugin/graphs/graph?run=tensorboard/train&tag=keras&conceptual=true"
         )
         assert get(f"{host}/") is None and get(f"{host}/{scalars}") is None
+        assert "profile" in json.loads(get(f"{host}{secret}data/plugins_listing"))
+        with other_user.account() as stranger:  # who has read the address in the log
+            assert other_user.answers([host + secret], stranger) == [None]
 
         (server,) = [
             process

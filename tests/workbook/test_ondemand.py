@@ -1,17 +1,22 @@
 """The Open OnDemand app: rendered by Ruby, run by Slurm, opened in Chromium through Apache."""
 
+import json
 import subprocess
+from dataclasses import replace
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 import requests
 import yaml
 
+import other_user
 import portal
 from portal import apache
 from programs import program
 from slurm_fixtures import finish, submit, wait_until
 from tfhpc.cli import main
+from tfhpc.lesson import workshop_file
 from tfhpc.lesson.schedule import timetable
 
 AWKWARD = """it's "$(touch gone)" `touch gone`; <%= 1 %> \\ é"""
@@ -90,9 +95,14 @@ def test_form_asks_slurm_for_what_the_profile_says(make_app):
 def test_session_can_last_as_long_as_the_class(make_app):
     app = make_app("")
     hours = yaml.safe_load((app / "form.yml").read_text())["attributes"]["hours"]
-    assert hours["value"] * 60 >= timetable("half-day", start=0)[0][-1].end
-    assert hours["max"] * 60 >= max(day[-1].end for day in timetable("two-day", start=0))
-    assert hours["max"] >= 9 >= timetable("one-day", start=0)[0][-1].end / 60
+
+    def longest_day(track):
+        days = timetable(replace(workshop_file.load(track), start=0))
+        return max(day[-1].end for day in days) / 60
+
+    assert hours["value"] >= longest_day("half-day")
+    assert hours["max"] >= longest_day("two-day")
+    assert hours["max"] >= 9 >= longest_day("one-day")
 
 
 def test_form_text_stays_text_in_the_shell(make_app, tmp_path):
@@ -199,6 +209,7 @@ def test_student_works_through_the_portal_and_no_other_origin_can(launch, browse
         open_tensorboard(lab)
         use_a_terminal(lab)
         run_a_cell(lab, home)
+        another_user_is_refused(home)
 
         # Cookies take no notice of ports, so the other site's requests carry the student's login.
         kernel = context.request.get(lab_address + "api/kernels").json()[0]["id"]
@@ -216,6 +227,19 @@ def open_tensorboard(lab):
         lab.locator(".jp-LauncherCard", has_text="TensorBoard").click()
     opened.value.locator("tb-webapp").get_by_text("TensorBoard").first.wait_for()
     opened.value.close()
+
+
+def another_user_is_refused(home):
+    """Try the session's kernel, and the TensorBoard of its launcher."""
+    runtime = home / ".local/share/jupyter/runtime"
+    connection = json.loads(next(runtime.glob("kernel-*.json")).read_text())
+    server = psutil.Process(json.loads(next(runtime.glob("jpserver-*.json")).read_text())["pid"])
+    (board,) = [child for child in server.children() if "--logdir=runs" in child.cmdline()]
+    (port,) = [one.laddr.port for one in board.net_connections() if one.status == "LISTEN"]
+    addresses = [*other_user.kernel_addresses(connection), f"http://127.0.0.1:{port}/"]
+    assert other_user.answers(addresses) == [*["kernel"] * 5, 404]
+    with other_user.account() as stranger:
+        assert other_user.answers(addresses, stranger) == [None] * 6
 
 
 def use_a_terminal(lab):

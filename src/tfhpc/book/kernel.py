@@ -15,6 +15,8 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from tfhpc.private.kernels import use_private_sockets
+
 
 @dataclass
 class Cost:
@@ -48,6 +50,7 @@ def execute(notebook: NotebookNode, folder: Path) -> Cost:
                 used = sum(getattr(size, "pss", size.rss) for size in sizes)  # forks share pages
                 cost.peak_gb = max(cost.peak_gb, used / 1e9)
 
+    use_private_sockets()
     client = NotebookClient(
         notebook,
         # With no folders to search, a user's own "python3" kernel cannot stand in for ours.

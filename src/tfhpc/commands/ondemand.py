@@ -18,15 +18,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if workshop := workshop_file.load(args.workshop) if getattr(args, "workshop", None) else None:
-        booking = (workshop.reservation or None) if args.reservation is None else args.reservation
-        site = workshop.cluster(args.site, args.account, booking)
+    workshop = workshop_file.load(args.workshop) if args.workshop else None
+    if workshop:
+        reservation = args.reservation
+        if reservation is None:  # The form offers it whatever the date is today.
+            reservation = workshop.reservation or None
+        site = workshop.cluster(args.site, args.account, reservation)
     elif args.site:
         site = sites.load(args.site, args.account, args.reservation)
     else:
         raise UserError("Give --site or --workshop.")
-    write_app(
-        args.folder.expanduser(), site, site.reference, workshop.reference if workshop else ""
-    )
+    write_app(args.folder.expanduser(), site, workshop)
     print(f"The app is in {args.folder}. An administrator copies it to /var/www/ood/apps/sys/.")
     return 0
