@@ -20,6 +20,7 @@ SOURCE = (
     "hardware.py",
     "installation.py",
     "lint",
+    "markdown.py",
     "measure",
     "paths.py",
     "scheduler",

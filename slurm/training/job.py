@@ -4,22 +4,18 @@ TensorFlow is imported inside the functions, so that --help and a mistyped optio
 """
 
 import argparse
-import contextlib
-import itertools
 import math
-import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from slurmfit import Refused, files, results
+from slurmfit import Refused, results
 from slurmfit.devices import describe, set_up
 from tfhpc.errors import UserError
 
 devices = set_up  # prepares and names them, and stops if a granted GPU is unusable
-_held_folders: list[IO[str]] = []  # released when the process ends, however it ends
 
 
 def positive(text: str) -> int:
@@ -59,39 +55,6 @@ def parser(description: str | None, epochs: int = 5) -> argparse.ArgumentParser:
     add("--epochs", type=positive, default=epochs, help="passes to make (default: %(default)s)")
     add("--seed", type=seed, default=0, help="random seed (default: %(default)s)")
     return options
-
-
-@contextlib.contextmanager
-def user_errors() -> Iterator[None]:
-    """Raise slurmfit's refusals as UserError, which callers of the lesson's functions catch."""
-    try:
-        yield
-    except Refused as refusal:
-        raise UserError(str(refusal)) from None
-
-
-@user_errors()
-def output_folder(out: Path | None, name: str) -> Path:
-    """A folder for this run alone: `out`, or else a new runs/NAME-JOBID."""
-    out = out or new_folder(name)
-    lock = files.hold(out)
-    if (out / "result.json").exists() or (out / "model.keras").exists():
-        lock.close()
-        raise UserError(f"{out} already holds a run. Choose another --out, or delete that folder.")
-    _held_folders.append(lock)
-    return out
-
-
-def new_folder(name: str, resumes: bool = False) -> Path:
-    """Make runs/NAME-JOBID. If the program `resumes`, a requeued job gets its unfinished one."""
-    stem = f"runs/{name}-{os.environ.get('SLURM_JOB_ID', 'local')}"
-    requeued = resumes and int(os.environ.get("SLURM_RESTART_COUNT") or 0) > 0
-    for attempt in itertools.count(1):
-        folder = Path(stem if attempt == 1 else f"{stem}-{attempt}")
-        with contextlib.suppress(FileExistsError):  # of two runs that try at once, one succeeds
-            folder.mkdir(parents=True, exist_ok=requeued and not (folder / "result.json").exists())
-            break
-    return folder
 
 
 def finish(
