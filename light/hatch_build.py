@@ -16,7 +16,6 @@ SOURCE = (
     "commands/measure.py",
     "errors.py",
     "explain",
-    "files.py",
     "hardware.py",
     "installation.py",
     "lint",
@@ -27,6 +26,8 @@ SOURCE = (
     "sites",
     "text.py",
 )
+# Parts of those packages that only the site and `tfhpc site detect` use.
+LEFT_OUT = ("explain/javascript.py", "scheduler/survey.py", "sites/detect")
 LESSON = ("sites", "LICENSE.md")
 # A source distribution cannot reach the folder above it, so it carries its own copy here.
 IN_SDIST = "workbook"
@@ -37,8 +38,21 @@ class ChooseFiles(BuildHookInterface):
         workbook = Path(self.root, IN_SDIST)
         if not workbook.is_dir():
             workbook = Path(self.root).parent
-        places_in_wheel = {f"src/tfhpc/{name}": f"tfhpc/{name}" for name in SOURCE}
-        places_in_wheel |= {name: f"tfhpc/_lesson/{name}" for name in LESSON}
-        for name, place_in_wheel in places_in_wheel.items():
-            place = place_in_wheel if self.target_name == "wheel" else f"{IN_SDIST}/{name}"
-            build_data["force_include"][str(workbook / name)] = place
+        package = workbook / "src/tfhpc"
+        left_out = [package / name for name in LEFT_OUT]
+        places_in_wheel = {}
+        for path in _files(package, SOURCE):
+            if not any(map(path.is_relative_to, left_out)):
+                places_in_wheel[path] = Path("tfhpc", path.relative_to(package))
+        for path in _files(workbook, LESSON):
+            places_in_wheel[path] = Path("tfhpc/_lesson", path.relative_to(workbook))
+
+        for path, place in places_in_wheel.items():
+            if self.target_name == "sdist":
+                place = Path(IN_SDIST, path.relative_to(workbook))
+            build_data["force_include"][str(path)] = place.as_posix()
+
+
+def _files(top: Path, names: tuple[str, ...]) -> list[Path]:
+    paths = [path for name in names for path in (top / name, *(top / name).rglob("*"))]
+    return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]

@@ -7,15 +7,18 @@ import subprocess
 import sys
 import sysconfig
 import tarfile
+import zipfile
 from pathlib import Path
 
+import grimp
 import pytest
 import tomllib
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tfhpc import lesson
-from tfhpc.lesson import archive
+from tfhpc import cli
+from tfhpc.book import archive
+from tfhpc.paths import ROOT
 
 
 def run(*command, **options):
@@ -29,17 +32,17 @@ def test_unsuitable_python_is_told_what_to_install(tmp_path):
     old.write_text('#!/bin/sh\n[ "$1" = --version ] && echo Python 3.9.2\n')
     old.chmod(0o755)
     result = subprocess.run(
-        ["sh", lesson.ROOT / "scripts/find_python.sh", old], capture_output=True, text=True
+        ["sh", ROOT / "scripts/find_python.sh", old], capture_output=True, text=True
     )
     assert result.returncode == 1
     assert "needs Python 3.11 or 3.12" in result.stderr and "Python 3.9.2" in result.stderr
 
 
 def test_bounds_admit_the_lock_and_exclude_the_broken_versions():
-    project = tomllib.loads((lesson.ROOT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needed = [r for r in map(Requirement, project["dependencies"]) if not r.marker]
     bounds = {r.name: r.specifier for r in needed}
-    lines = (lesson.ROOT / "requirements/lock.txt").read_text().splitlines()
+    lines = (ROOT / "requirements/lock.txt").read_text().splitlines()
     locked = {r.name: str(r.specifier).removeprefix("==") for r in map(Requirement, lines)}
     for name, bound in bounds.items():
         assert locked[canonicalize_name(name)] in bound
@@ -57,7 +60,7 @@ def test_help_imports_nothing_heavy():
     assert not [name for name in ("numpy", "tensorflow", "nbformat") if name in imports.stderr]
 
 
-LIGHT = tomllib.loads((lesson.ROOT / "light/pyproject.toml").read_text())["project"]
+LIGHT = tomllib.loads((ROOT / "light/pyproject.toml").read_text())["project"]
 LIGHT_RUNS = """
 import pathlib, sys
 before = set(sys.modules)
@@ -81,8 +84,44 @@ def test_help_with_a_job_imports_only_what_the_light_install_has(tmp_path):
     assert needed <= {Requirement(line).name for line in LIGHT["dependencies"]}
 
 
+@pytest.mark.tensorflow
+def test_the_light_wheel_builds_from_its_sdist_and_holds_only_what_it_needs(tmp_path):
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path]
+    run(*build, ROOT / "light")
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        names = [name.removesuffix(".py") for name in wheel.namelist() if name.endswith(".py")]
+    held = {name.removesuffix("/__init__").replace("/", ".") for name in names}
+
+    graph = grimp.build_graph("tfhpc", cache_dir=None)
+    needed = {"tfhpc.__main__", *(f"tfhpc.commands.{name}" for name in cli.LIGHT_COMMANDS)}
+    needed |= {module for start in needed for module in graph.find_upstream_modules(start)}
+    packages = {module.rpartition(".")[0] for module in needed}
+    assert held == needed | packages
+
+
+def test_the_sites_packages_have_the_locked_versions():
+    lock, book = (
+        {line.partition(";")[0].strip() for line in (ROOT / name).read_text().splitlines()}
+        for name in ("requirements/lock.txt", "requirements/book.txt")
+    )
+    assert book < lock and not [line for line in book if line.startswith("tensorflow")]
+
+
+@pytest.mark.parametrize(
+    ("absent", "command", "status"),
+    [("numpy", ["fetch"], 1), ("tensorflow", ["start", "copy"], 0)],
+)
+def test_a_command_that_needs_more_says_what_installs_it(tmp_path, absent, command, status):
+    code = f"import sys; sys.modules[{absent!r}] = None; import tfhpc.__main__"
+    done = subprocess.run(
+        [sys.executable, "-c", code, *command], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stderr
+    assert "install" in done.stderr and done.stderr.count("\n") == 1
+
+
 def test_both_distributions_have_one_version():
-    project = tomllib.loads((lesson.ROOT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert LIGHT["version"] == project["version"]
 
 
@@ -99,8 +138,8 @@ def test_light_install_works_in_an_empty_environment(tmp_path, origin):
                 if file.locate().is_file():
                     (packages / file).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy(file.locate(), packages / file)
-    git = f"git+{lesson.ROOT.as_uri()}#subdirectory=light"
-    source = lesson.ROOT / "light" if origin == "folder" else git
+    git = f"git+{ROOT.as_uri()}#subdirectory=light"
+    source = ROOT / "light" if origin == "folder" else git
     pip, offline = [sys.executable, "-m", "pip"], ["--no-deps", "--no-index"]
     run(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", tmp_path, source)
     python = environment / "bin/python"
@@ -125,7 +164,7 @@ def test_installed_package_builds_the_site_and_starts_a_copy(tmp_path, origin):
     # so the clone's editable install stays out of reach.
     packages = next(environment.glob("lib/python*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    source = lesson.ROOT if origin == "wheel" else f"git+{lesson.ROOT.as_uri()}"
+    source = ROOT if origin == "wheel" else f"git+{ROOT.as_uri()}"
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]
     run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, source)
     python = environment / "bin/python"
@@ -143,4 +182,4 @@ def test_installed_package_builds_the_site_and_starts_a_copy(tmp_path, origin):
     if origin == "wheel":  # from git, it lacks what has not been committed
         with tarfile.open(next(tmp_path.glob(f"site/_downloads/*/{archive.NAME}"))) as tar:
             offered = {file.name.partition("/")[2]: tar.extractfile(file).read() for file in tar}
-        assert offered == archive.workbook(lesson.ROOT)
+        assert offered == archive.workbook(ROOT)
