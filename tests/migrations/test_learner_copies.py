@@ -8,6 +8,7 @@ JupyterLab has opened and saved its notebook. 0131ffb's has format 2, from the o
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -144,14 +145,17 @@ def test_edited_programs_still_start_and_train(top, start, cluster, commit):
     for name in programs:
         edit(top / name)
 
-    start("--no-reservation", "--account", "")
+    said = start("--no-reservation", "--account", "")
     start()
 
+    outdated = re.findall(r"Your (\S+) cannot run now", said)
+    assert outdated == (["slurm/image_folders.py", "slurm/predict.py"] if commit == SECOND else [])
     assert len(programs) > 10
     assert all((top / name).read_bytes() == old[name] + b"# mine\n" for name in programs)
     small = write_small_data(top / "small.npz")
     job_id = submit(cluster, top, "slurm/train.sbatch", "--data", small, "--epochs", "1")
-    subprocess.run([sys.executable, "-c", ASK_EACH_FOR_HELP, *programs], cwd=top, check=True)
+    others = [name for name in programs if name not in outdated]
+    subprocess.run([sys.executable, "-c", ASK_EACH_FOR_HELP, *others], cwd=top, check=True)
     job = finish(cluster, top, job_id)
     assert job.returncode == 0 and list(top.glob("runs/*/model.keras")), job.log
 

@@ -138,6 +138,11 @@ def _report(top: Path, outcome: update.Outcome) -> None:
         for name in outcome.moved:
             print(f"  {name}")
         print(f"Edit and submit them as before. slurm/{folder}/README.md says more.")
+    for name in outcome.outdated:
+        print(f"Your {name} cannot run now, because the image reader that it imports is replaced.")
+        print(
+            f"Add --fresh {Path(name).name} to this command, and make your change in the new file."
+        )
     if outcome.retired:
         print("These are no longer part of the lesson, and stay for your own programs:")
         for name, reason in outcome.retired.items():

@@ -11,10 +11,15 @@ import shutil
 from pathlib import Path
 
 from tfhpc.files import replacing
+from tfhpc.lesson import copies
 from tfhpc.workbook import needs
 
 # What `import slurmfit` offers keeps working, so a program that uses only that gets its fixes.
 _STABLE = "slurm/slurmfit/__init__.py"
+# The image reader of copies in formats 1 and 2 needs parts of tfhpc that are gone, because they
+# could put one patient on both sides of a split. A kept folder gets the new reader in its place.
+_OLD_READER = "slurm/pictures/image_files.py"
+_NEW_READER = ("slurm/pictures/", "slurm/slurmfit/text.py")
 _README = """\
 `tfhpc start` made this folder when it updated modules that your own programs import.
 Your programs are here, with those modules as they were. A link in `slurm/` stands for each
@@ -36,11 +41,13 @@ def has_been_kept(top: Path, name: str) -> bool:
     return path.is_symlink() and path.resolve().parent.match("slurm/kept-*")
 
 
-def keep(top: Path, staying: set[str], untouched: set[str], changing: set[str]) -> list[str]:
+def keep(
+    top: Path, staying: set[str], untouched: set[str], changing: set[str], new: copies.Files
+) -> list[str]:
     """Move each program that imports a `changing` file, and return their names.
 
     `staying` holds the files that the update will leave as they are, and `untouched` those that
-    are still as the lesson handed them out.
+    are still as the lesson handed them out. `new` is what the update brings.
     """
     programs, edited_modules = [], set()
     for name in sorted(staying):
@@ -56,11 +63,18 @@ def keep(top: Path, staying: set[str], untouched: set[str], changing: set[str]) 
         return []
 
     moving = {*programs, *edited_modules}
-    lesson_files = {name for name in untouched if name.startswith("slurm/")}
-    folder = _make_folder(top, moving | lesson_files)
+    contents = {name: (top / name).read_bytes() for name in untouched if name.startswith("slurm/")}
+    if (top / _OLD_READER).exists():
+        contents |= {name: new[name] for name in new if name.startswith(_NEW_READER)}
+    folder = _make_folder(top, contents, moving)
     for name in sorted(moving):
         _replace_with_link(top / name, folder / name.removeprefix("slurm/"))
     return programs
+
+
+def needs_the_old_reader(top: Path, program: str) -> bool:
+    """Say whether a program imports the old image reader itself, and so cannot run any more."""
+    return _OLD_READER in needs.imported(top, program)
 
 
 def _all_imported(top: Path, program: str) -> set[str]:
@@ -79,19 +93,25 @@ def _can_move(top: Path, name: str) -> bool:
     return name.startswith("slurm/") and (top / name).resolve() == top.resolve() / name
 
 
-def _make_folder(top: Path, names: set[str]) -> Path:
-    """Copy these files to a new kept folder, with a link to everything else that is beside them."""
+def _make_folder(top: Path, lesson_files: copies.Files, theirs: set[str]) -> Path:
+    """Make a kept folder of these files, with a link to everything else that is beside them."""
     slurm = top / "slurm"
     numbered = (slurm / f"kept-{number}" for number in itertools.count(1))
     folder = next(path for path in numbered if not path.exists())
-    paths = [Path(name).relative_to("slurm") for name in names if not name.endswith(".sbatch")]
+    contents = {
+        name.removeprefix("slurm/"): content
+        for name, content in lesson_files.items()
+        if not name.endswith(".sbatch")
+    }
+    contents["README.md"] = _README.encode()
     with replacing(folder) as partial:
-        for path in paths:
-            (partial / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(slurm / path, partial / path)
-        (partial / "README.md").write_text(_README, encoding="utf-8")
-        for parent in {parent for path in paths for parent in path.parents}:
-            for other in (slurm / parent).iterdir():
+        copies.write(contents, partial)
+        for name in theirs:
+            path = partial / name.removeprefix("slurm/")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(top / name, path)
+        for parent in {path.parent.relative_to(partial) for path in partial.rglob("*")}:
+            for other in (slurm / parent).glob("*"):
                 link = partial / parent / other.name
                 if not link.exists() and _may_be_needed(other):
                     link.symlink_to(os.path.relpath(other, folder / parent))

@@ -21,6 +21,7 @@ class Outcome:
     written: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)  # These stay, although ours are newer.
     moved: list[str] = field(default_factory=list)  # These keep the old modules: see keeping.py.
+    outdated: list[str] = field(default_factory=list)  # Even so, these cannot run.
     retired: dict[str, str] = field(default_factory=dict)  # These stay, each for its reason.
     has_own_environment: bool = False
 
@@ -44,7 +45,8 @@ def update(top: Path, files: copies.Files, record: copy.Record) -> Outcome:
     retiring = record.files.keys() - files.keys()
 
     users = _users(top, theirs, retiring)
-    outcome.moved = keeping.keep(top, theirs | users.keys(), untouched, changing)
+    outcome.moved = keeping.keep(top, theirs | users.keys(), untouched, changing, files)
+    outcome.outdated = [name for name in outcome.moved if keeping.needs_the_old_reader(top, name)]
 
     for name, content in files.items():
         if present[name] and name not in untouched:
