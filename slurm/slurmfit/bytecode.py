@@ -5,7 +5,10 @@ The instructions have no comments in them, and stay the same if the file is edit
 
 import bisect
 import dis
+import os
+import sys
 import sysconfig
+from functools import cache
 from pathlib import Path
 from types import CodeType
 
@@ -52,5 +55,15 @@ def globals_read(code: CodeType) -> set[str]:
 
 def is_library(filename: str) -> bool:
     """Whether a file is part of Python, of an installed package or of slurmfit."""
-    installed = {"site-packages", "dist-packages"} & set(Path(filename).parts)
-    return bool(installed) or filename.startswith(_LIBRARY_FOLDERS)
+    if filename.startswith(_LIBRARY_FOLDERS):
+        return True
+    if "/site-packages/" in filename or "/dist-packages/" in filename:
+        return True
+    # A cluster's modules can install packages anywhere. The first entry is the program's folder.
+    roots = tuple(os.path.join(entry, "") for entry in sys.path[1:] if _holds_packages(entry))
+    return filename.startswith(roots)
+
+
+@cache
+def _holds_packages(folder: str) -> bool:
+    return Path(folder).resolve() != Path.cwd() and any(Path(folder).glob("*.dist-info"))

@@ -28,14 +28,9 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a text file in one step."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
-
-
-def hold(folder: Path) -> Any:
-    from . import locks
-
-    return locks.hold(folder)
 
 
 def remove_partial_files(folder: Path) -> None:

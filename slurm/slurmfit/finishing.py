@@ -66,8 +66,9 @@ def require_same_scores(out: Path, earlier: dict[str, Any], outcome: dict[str, A
     """Refuse other scores. In a run of format 1 or 2, nothing else can show an edited model."""
     for name, value in results.plain(outcome).items():
         before = earlier.get(name)
-        are_scores = isinstance(value, float) and isinstance(before, float)
-        if are_scores and not math.isclose(value, before, rel_tol=0.01):
+        if not isinstance(value, float) or not isinstance(before, float):
+            continue
+        if not math.isclose(value, before, rel_tol=0.01):
             raise Refused(
                 f"{out} holds another experiment: {name} was {before:.6g} and is now {value:.6g}."
                 " Choose another --out for a new run."

@@ -66,8 +66,6 @@ class Lock:
         with suppress(OSError):
             os.utime(self.path, (0, 0))
 
-    close = release
-
     def _beat(self) -> None:
         while not self._released.wait(HEARTBEAT_SECONDS):
             with suppress(OSError):

@@ -66,7 +66,8 @@ class Fit:
             self._resume(checkpoint)
 
         arithmetic = {"precision": precision, "tf32": devices.uses_tf32()}
-        if progress.has_work_left(self.record.epochs) and arithmetic not in self.record.precisions:
+        is_new = self.record.precisions[-1:] != [arithmetic]
+        if is_new and progress.has_work_left(self.record.epochs):
             self.record.precisions.append(arithmetic)
 
         while progress.has_work_left(self.record.epochs):

@@ -8,6 +8,7 @@ newest checkpoint (resume.py). When Slurm warns of the time limit, it saves and 
 TensorFlow is imported inside the methods, because its threads must be set up before it starts.
 """
 
+import itertools
 import json
 import os
 import tempfile
@@ -67,7 +68,7 @@ class Run:
         self._fits: list[Record] = []
         self._last_validation: LastValidation | None = None
         self._earlier_seconds = 0.0
-        self._is_from_older_format = False
+        self._is_from_older_format = False  # Then the checkpoints did not describe the model.
         self._wrote_result = False
         self._kept_facts: dict[str, Any] = {}  # From an earlier result of the same training.
 
@@ -85,6 +86,7 @@ class Run:
                 stack.enter_context(jobs.catching_signals())  # Connecting took SIGTERM over.
                 self._on_chief(lambda: self._take_folder(stack))
             if not self.chief:
+                # The other workers must run the same code as the chief, but their files go here.
                 self._unwanted = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             self._stack = stack.pop_all()
         return self
@@ -191,11 +193,11 @@ class Run:
             run_began=self._started - self._earlier_seconds,
         )
         with (
-            precision.applied(model, self.precision, training.spec),
+            precision.applied(model, self.precision, training.spec) as policy,
             traps.guarded_steps(model, training, validation),
         ):
             fit = resume.Fit(model, training, hooks, record, saving)
-            fit.train(validate, self.precision, checkpoint)
+            fit.train(validate, policy, checkpoint)
 
         self._fits.append(record)
         self._last_validation = None
@@ -392,12 +394,11 @@ class Run:
     def _facts(self) -> dict[str, Any]:
         """Return what result.json says of every run, beside the user's own results."""
         program = sources.running()
-        precisions = []
-        for fit in self._fits:
-            precisions += [used for used in fit.precisions if used not in precisions]
+        used = [arithmetic for fit in self._fits for arithmetic in fit.precisions]
+        precisions = [arithmetic for arithmetic, _ in itertools.groupby(used)]  # Without repeats.
         return devices.describe(self.devices) | {
             "replicas": self.replicas,
-            "precision": self.precision,
+            "precision": precisions[-1]["precision"] if precisions else self.precision,
             "precisions": precisions,
             "seed": self.seed,
             "epochs": sum(len(fit.progress.history) for fit in self._fits),

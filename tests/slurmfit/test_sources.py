@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from slurmfit import sources
+from slurmfit import bytecode, sources
 from tfhpc.paths import ROOT
 
 FILES = {
@@ -78,3 +78,10 @@ def test_a_program_that_was_edited_as_it_started_has_no_copy(tmp_path):
     report = "import slurmfit; print(slurmfit.sources.running())"
     (tmp_path / "train.py").write_text(f"{edit}\n{report}")
     assert python("train.py") == "None\n"
+
+
+def test_packages_count_as_installed_wherever_a_cluster_puts_them(tmp_path, monkeypatch):
+    (tmp_path / "apps/keras-3.10.0.dist-info").mkdir(parents=True)
+    monkeypatch.setattr(sys, "path", [str(tmp_path), str(tmp_path / "apps"), str(tmp_path / "lab")])
+    assert bytecode.is_library(str(tmp_path / "apps/keras/layers.py"))
+    assert not bytecode.is_library(str(tmp_path / "lab/nets.py"))
