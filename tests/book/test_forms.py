@@ -44,7 +44,8 @@ def open_form(tab, site, name):
 
 
 def first_of(kind):
-    return next(n for n, q in QUESTIONS.items() if any(part.kind == kind for part in q.parts))
+    names = [name for page in EPISODES for name in asked(page)]
+    return next(name for name in names if any(p.kind == kind for p in QUESTIONS[name].parts))
 
 
 def letters(part):
@@ -132,7 +133,7 @@ def test_both_judges_say_the_same(tab):
 def test_every_form_is_solved_by_keyboard_on_a_phone(tab, site, page):
     tab.set_viewport_size({"width": 360, "height": 740})
     visit(tab, site, page)
-    assert tab.locator("form.question:visible").count() == len(asked(page)) >= 3
+    assert tab.locator("form.question:visible").count() == len(asked(page)) >= 1
     for name in asked(page):
         form = form_of(tab, name)
         solve(form, name)

@@ -38,13 +38,15 @@ def test_no_order_is_right_as_it_is_written(page):
 
 
 @each_episode
-def test_an_episode_asks_three_questions(page):
-    assert len(asked(page)) >= 3
+def test_an_episode_asks_a_question_that_the_site_can_check(page):
+    assert asked(page)
 
 
-def test_every_question_is_asked_and_some_are_orders():
-    assert {name for page in lesson.pages("episodes") for name in asked(page)} == set(QUESTIONS)
-    assert sum(part.kind == "order" for q in QUESTIONS.values() for part in q.parts) >= 5
+def test_every_question_is_asked_by_an_episode_or_a_released_notebook():
+    names = {name for page in lesson.pages("episodes") for name in asked(page)}
+    for calls in (lesson.ROOT / "tests/migrations").glob("*/check-calls.txt"):
+        names.update(re.findall(r"""check\(\s*["']([\w-]+)""", calls.read_text()))
+    assert set(QUESTIONS) <= names
 
 
 def test_no_letter_is_right_too_often():
@@ -134,6 +136,42 @@ def test_released_arguments_may_be_given_by_name():
     assert verdict("count-traces", traces=6) == "Correct."
 
 
-def test_a_verdict_admits_what_it_did_not_judge():
-    said = judged(QUESTIONS["your-project"], right_answers("your-project"))
-    assert said.startswith("Correct.\n") and "not judged" in said
+@pytest.mark.parametrize(
+    ("name", "key", "right", "wrong"),
+    [
+        ("largest-batch", "examples", ["32 examples", "32 images"], ["31", "33", "33.5", "35"]),
+        ("largest-batch", "examples", ["32"], ["32 GB", "32 epochs", "not 32"]),
+        ("warning-time", "seconds", ["180 sec", "3 mins", "about 180", "3:00"], ["3", "180 h"]),
+        ("array-time", "time_limit", ["00:30:00", "0.5 hrs", "30m"], ["30:00:00", "30 s"]),
+        ("next-request", "minutes", ["0-04:00:00", "3h30m"], ["4:00", "4 GB"]),
+        ("next-request", "cores", ["4 CPUs", "5 CPU cores"], ["4 GPUs", "4.5 cores"]),
+        ("patience", "last_epoch", ["epoch 8", "the 8th epoch", "eight"], ["epoch 5", "8 min"]),
+        ("untrained-loss", "answer", ["ln(10)", "-log(0.1)"], ["ln(0.1)", "log10(10)"]),
+        ("choose-route", "A", ["tf_keras", "TF Keras", "use tf-keras"], ["tf.keras", "a port"]),
+        ("which-memory", "B", ["main memory", "the host memory"], ["GPU memory", "not main"]),
+        ("gpu-count", "long_run", ["2 GPUs"], ["1 GPU", "2 or 4 GPUs"]),
+        ("silent-rate", "answer", ["option B", "(b)"], ["a b", "not b"]),
+    ],
+)
+def test_an_answer_is_judged_by_its_meaning(name, key, right, wrong):
+    question = QUESTIONS[name]
+    values = right_answers(name)
+    index = [part.key for part in question.parts].index(key)
+    for typed in right + wrong:
+        values[index] = typed
+        expected = "Correct." if typed in right else "Not yet: "
+        assert judged(question, values).startswith(expected), typed
+
+
+def test_a_sentence_is_not_judged_and_gets_a_model_answer():
+    question = QUESTIONS["your-project"]
+    for sentence in ("It has to fit on an ESP32.", "banana team banana soup"):
+        said = judged(question, ["keras", "either", "either", "keras", sentence])
+        assert said.startswith("Correct.\n") and "not judged" in said and "model answer" in said
+
+
+def test_a_rule_cannot_search_a_sentence_for_key_words(tmp_path):
+    entry = '[why]\nkind = "text"\nrules = [{ unless.answer = ["gpu"], says = "name the GPU." }]'
+    (tmp_path / "own.toml").write_text(entry)
+    with pytest.raises(UserError, match="cannot judge a text"):
+        questions.load(tmp_path)

@@ -13,6 +13,7 @@ import tomllib
 from tfhpc import check, lesson
 from tfhpc.checks import questions
 from tfhpc.checks.questions.judge import read
+from tfhpc.checks.questions.units import all_spellings
 from tfhpc.lesson.exercises import exercises
 
 QUESTIONS = questions.load()
@@ -53,28 +54,28 @@ def rows(page):
 
 
 # Numbers as people type them, with the units of UNITS. None is one that cannot be read.
-UNITS = {"GB": 1, "MB": 1e-3, "bytes": 1e-9, "%": 0.01}
+UNITS = all_spellings({"GB": 1, "%": 0.01})
 TYPED = {
     "12": 12, " 12.0 ": 12, "12.": 12, ".5": 0.5, "−3": -3, "1e3": 1000, "2E-2": 0.02,
     "12 GB": 12, "12gb": 12, "12\u00a0GB": 12, "12040 MB": 12.04, "69.5 %": 0.695,
     "20 000": 20000, "1\u202f200\u202f000": 1200000, "20_000": 20000,
     "180/200": 0.9, "(0.40 + 0.99) / 2": 0.695, "0.1 * 3": 0.3, "2 + 3 × 4": 14, "9 - 2 - 1": 6,
     "8 ÷ 2 ÷ 2": 2, "2 * -3": -6, "20 000 x 224 x 224 x 3 x 4 bytes": 12.04224,
-    "twelve": None, "12 TB": None, "GB": None, "1 2": None, "1.2.3": None, "(1": None, "1)": None,
+    "twelve": 12, "about 12 gigs.": 12, "~12": 12, "0.5 TB": 500, "1 GB 500 MB": 1.5,
+    "50 per cent": 0.5, "ln(1)": 0, "-np.log(1 / 10)": 2.30258509299, "ln 10": 2.30258509299,
+    "ln(0)": None, "ln(-1)": None, "ln": None, "log10(10)": None, "not 12": None, "about": None,
+    "12 or 13": None, "6 GB 6 GB": None, "12 GB 3": None, "12 hours": None,
+    "GB": None, "1 2": None, "1.2.3": None, "(1": None, "1)": None,
     "1 +": None, "2**3": None, "1/0": None, "1/(1/0)": None, "1e999": None, "nan": None,
     "Infinity": None, "True": None, "00:30:00": None, "٣": None, "<b>1</b>": None,
     "(" * 199 + "1": None, "1+" * 100 + "1": None,
 }  # fmt: skip
-SENTENCES = [
-    "Because.",
-    "no no no no",
-    "Bananas are yellow.",
-    "It is more accurate.",
-    "It is not more accurate, but I like it.",
-    "My LAB uses it, and so does Zoë.",
-    "I start from the paper's pre-trained weights.",
-    "It must run on a phone.",
-]
+# Times and counts, which only some questions can read.
+WORDED = [
+    "180 sec", "3 mins", "about 180", "00:30:00", "3:00", "0-04:00:00", "3h30m", "2 min and 30 s",
+    "30 s 2 min", "1:2:3:4", "4 CPUs", "4 CPU cores", "epoch 8", "the 8th epoch", "32 examples",
+]  # fmt: skip
+SENTENCES = ["Because.", "no no no no", "My LAB uses it, and so does Zoë.", "It must fit an ESP32."]
 
 
 def candidates(part):
@@ -89,7 +90,8 @@ def candidates(part):
             bounds += mistake.equals or []
             bounds += [b for b in astuple(mistake) if isinstance(b, int | float)]
         near = [str(bound + step) for bound in bounds for step in (-1, -1e-3, 0, 1e-3, 1)]
-        return [*near, *(f"{part.right[0]} {unit}" for unit in part.units), *TYPED, "0,5", ""]
+        with_units = [f"{part.right[0]} {unit}" for unit in part.units]
+        return [*near, *with_units, *TYPED, *WORDED, "0,5", ""]
     sizes = range(len(part.options) + 1)
     subsets = [list(subset) for size in sizes for subset in combinations(part.options, size)]
     if part.kind == "several":
@@ -99,13 +101,24 @@ def candidates(part):
 
 def right_answers(name):
     """One right value for each part, as a form would hold it."""
-    page = next(page for page in lesson.pages("episodes") if name in asked(page))
-    return form_values(QUESTIONS[name], arguments(asked(page)[name].solution))
+    for page in lesson.pages("episodes"):
+        if name in asked(page):
+            return form_values(QUESTIONS[name], arguments(asked(page)[name].solution))
+    return [_right_answer(part) for part in QUESTIONS[name].parts]  # only older notebooks ask it
+
+
+def _right_answer(part):
+    if part.kind == "number":
+        return str(part.right[0])
+    return part.right if part.kind == "choice" else list(part.right)
 
 
 def form_values(question, given):
     values = questions.values_of(question, *given)
-    return [read(part, value) for part, value in zip(question.parts, values, strict=True)]
+    return [
+        read(part, value, question.dictionary)
+        for part, value in zip(question.parts, values, strict=True)
+    ]
 
 
 def judged(question, values):

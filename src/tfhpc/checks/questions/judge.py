@@ -6,7 +6,9 @@ from typing import Any
 
 from tfhpc.checks import NotYet, ToDo, attempted, require
 from tfhpc.checks.questions.arithmetic import number
-from tfhpc.checks.questions.reader import Mistake, Part, Question
+from tfhpc.checks.questions.reader import Mistake, Part, Question, words
+
+_SMALL_WORDS = {"a", "an", "the", "by", "on", "to", "use", "option", "answer"}
 
 
 def judge(question: Question, answers: list[Any]) -> str:
@@ -16,33 +18,42 @@ def judge(question: Question, answers: list[Any]) -> str:
         raise ToDo("give an answer." if len(answers) == 1 else "answer every part.")
     given = {}
     for part, answer in zip(question.parts, answers, strict=True):
-        value = read(part, answer)
+        value = read(part, answer, question.dictionary)
         _JUDGES[part.kind](part, value)
-        given[part.key] = part, value
+        given[part.key] = value
     for rule in question.rules:
-        applies = all(_holds(*given[key], listed) for key, listed in rule.when.items())
-        excused = any(_holds(*given[key], listed) for key, listed in rule.unless.items())
+        applies = all(given[key] in listed for key, listed in rule.when.items())
+        excused = any(given[key] in listed for key, listed in rule.unless.items())
         require(excused or not applies, rule.says)
     return question.note
 
 
-def read(part: Part, answer: Any) -> Any:
+def read(part: Part, answer: Any, subject: str = "") -> Any:
     """Return what a form would hold, from any of the ways to write it in a notebook."""
     if part.kind == "text":
         return str(answer)
     if part.kind == "number":
         return answer if isinstance(answer, str) else _numeral(answer)
     if part.kind == "choice":
-        return _read_choice(part, answer)
+        return _read_choice(part, answer, subject)
     return _read_letters(part, answer)
 
 
-def _read_choice(part: Part, answer: Any) -> str:
-    spellings = {_plain(option): option for option in part.options} | part.aliases
+def _read_choice(part: Part, answer: Any, subject: str) -> str:
+    spellings = {_plain(option): option for option in part.options}
+    spellings |= {_plain(alias): option for alias, option in part.aliases.items()}
+    typed = _plain(answer)
+    if typed not in spellings:
+        # "Main memory" and "2 GPUs" repeat words of the question, which change nothing.
+        repeated = {word.removesuffix("s") for word in [*part.own_words(), *words(subject)]}
+        meaningful = {"no", "not", *" ".join(spellings).split()}
+        spare = (_SMALL_WORDS | repeated) - meaningful
+        kept = [word for word in typed.split() if word.removesuffix("s") not in spare]
+        typed = _plain(" ".join(kept))
     listed = ", ".join(f'"{option}"' for option in part.options)
     where = "" if part.key == "answer" else f"for {part.key}, "
-    require(_plain(answer) in spellings, f"{where}answer with one of {listed}.")
-    return spellings[_plain(answer)]
+    require(typed in spellings, f"{where}answer with one of {listed}.")
+    return spellings[typed]
 
 
 def _read_letters(part: Part, answer: Any) -> list[str]:
@@ -65,8 +76,8 @@ def _filled(answer: str | list[Any]) -> bool:
 
 
 def _plain(answer: Any) -> str:
-    words = str(answer).replace("_", " ").casefold().split()
-    return " ".join(words).strip(" ().").removesuffix(".0")
+    text = str(answer).casefold()
+    return " ".join(re.split(r"[\s_-]+", text)).strip(" ().'\"").removesuffix(".0")
 
 
 def _numeral(answer: Any) -> str:
@@ -116,19 +127,8 @@ def _is_made(mistake: Mistake, value: float) -> bool:
     )
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
-
-
 def _text(_: Part, text: str) -> None:
-    require(len(set(_words(text))) >= 3, "write a whole sentence.")
-
-
-def _holds(part: Part, value: Any, listed: list[str]) -> bool:
-    """A choice is one of those listed. In a text, some word begins with one of them."""
-    if part.kind != "text":
-        return value in listed
-    return any(f" {start}" in " " + " ".join(_words(value)) + " " for start in listed)
+    require(len(set(words(text))) >= 3, "write a whole sentence.")
 
 
 _JUDGES: dict[str, Callable[[Part, Any], None]] = {

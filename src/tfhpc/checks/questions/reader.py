@@ -1,11 +1,13 @@
 """What a file of questions holds."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tomllib
 
+from tfhpc.checks.questions.units import all_spellings, named_in
 from tfhpc.errors import UserError
 
 FOLDER = Path(__file__).parent
@@ -48,8 +50,13 @@ class Part:
             self.right = self.right if isinstance(self.right, list) else [self.right] * 2
             _expect(len(self.right) == 2, "`right` is a number, or [lowest, highest]")
             _expect(self.otherwise, "a number needs `otherwise`")
+            self.units = all_spellings(self.units or named_in(self.own_words()))
         elif self.kind != "text":
             self._complete_options()
+
+    def own_words(self) -> list[str]:
+        """Return the words by which the question names this part."""
+        return words(f"{self.key} {self.label}")
 
     def _complete_options(self) -> None:
         if self.otherwise:
@@ -83,6 +90,11 @@ class Question:
     note: str = ""
 
 
+def words(text: str) -> list[str]:
+    """Return a text's words, in lower case."""
+    return re.findall(r"[^\W_]+", text.lower())
+
+
 def load(folder: Path = FOLDER) -> dict[str, Question]:
     """Every question of a folder's files, by its check's name."""
     questions: dict[str, Question] = {}
@@ -110,8 +122,13 @@ def _question(
         dictionary or (len(set(keys)) == len(keys) and all(map(str.isidentifier, keys))),
         "without `dictionary`, each part's key is the name of an argument",
     )
+    texts = {part.key for part in question.parts if part.kind == "text"}
     for rule in question.rules:
-        _expect({*rule.when, *rule.unless} <= set(keys), "a rule names a key that no part has")
+        named = {*rule.when, *rule.unless}
+        _expect(named <= set(keys), "a rule names a key that no part has")
+        _expect(not named & texts, "a rule cannot judge a text. Give a model answer in `note`")
+    if texts and not note:
+        question.note = "Your sentence was not judged. Compare it with the solution."
     return question
 
 

@@ -63,12 +63,8 @@ const judgeQuestion = (() => {
     }
 
     /** @param {[string, string[]]} condition */
-    function holds([key, listed]) {
-      const index = parts.findLastIndex((part) => part.key === key);
-      const answer = String(answers[index]);
-      if (parts[index].kind !== "text") return listed.includes(answer);
-      return listed.some((start) => ` ${words(answer).join(" ")} `.includes(` ${start}`));
-    }
+    const holds = ([key, listed]) =>
+      listed.includes(String(answers[parts.findLastIndex((part) => part.key === key)]));
 
     const broken = rules.find(
       ({ when, unless }) => Object.entries(when).every(holds) && !Object.entries(unless).some(holds),
