@@ -26,6 +26,7 @@ parts:
     chapters:
       - file: learners/setup
       - file: learners/primer
+      - file: learners/project
       - file: learners/clusters
       - file: learners/own-model
       - file: learners/troubleshooting
