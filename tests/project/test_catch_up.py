@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -125,6 +126,10 @@ def test_step_8_carries_on_after_the_warning(cluster, small_project):
     cluster.run("scancel", "--batch", "--signal=USR1", number)
     job = finish(cluster, folder, number)
     assert job.returncode == 0 and "Resuming after epoch 1." in job.log, job.log
+    here = [
+        one for one in psutil.process_iter(["cwd", "cmdline"]) if one.info["cwd"] == str(folder)
+    ]
+    assert not [one for one in here if "train.py" in one.info["cmdline"]], "it outlived its job"
     history = (folder / f"runs/{number}/history.csv").read_text().split()
     assert [row.partition(",")[0] for row in history] == ["epoch", "0", "1", "2"]
 

@@ -20,8 +20,8 @@ set -euo pipefail
 export PATH="$PWD/.venv/bin:$PATH" PYTHONNOUSERSITE=1
 # --- end of set-up ---
 
-# Slurm warns this script a minute before the time limit. The job then goes back into the queue.
-trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+# Slurm warns this script a minute before the time limit. It stops Python, and queues again.
+trap 'kill $!; wait; scontrol requeue "$SLURM_JOB_ID"' USR1
 # bash acts on a signal at once only in `wait`, so Python runs in the background.
 python -u train.py --out "runs/$SLURM_JOB_ID" "$@" &
 wait $!

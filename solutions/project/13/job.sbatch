@@ -21,8 +21,8 @@ set -euo pipefail
 export PATH="$PWD/.venv/bin:$PATH" PYTHONNOUSERSITE=1
 # --- end of set-up ---
 
-# Slurm warns this script a minute before the time limit. The job then goes back into the queue.
-trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+# Slurm warns this script a minute before the time limit. It stops Python, and queues again.
+trap 'kill $!; wait; scontrol requeue "$SLURM_JOB_ID"' USR1
 # bash acts on a signal at once only in `wait`, so Python runs in the background.
 # Each task of the array trains one fold. On a cluster without arrays, one job trains all five.
 run=runs/${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}

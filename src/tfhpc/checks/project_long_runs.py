@@ -1,6 +1,7 @@
 """The research project's steps that make a long run safe and quick."""
 
 import math
+import re
 from pathlib import Path
 
 from tfhpc import scheduler
@@ -143,7 +144,12 @@ def _require_requeue(script: str) -> None:
     )
     require("trap" in commands, "job.sbatch has no trap, so the warning would end the job.")
     require(
-        "wait" in commands,
+        "kill" in commands,
+        "stop Python in the trap before you requeue, with `kill $!; wait`. Otherwise it can go on "
+        "training beside the requeued job, in the same folder.",
+    )
+    require(
+        re.search(r"&\s*(#.*)?$", commands, re.MULTILINE) and "wait" in commands,
         "bash runs a trap only between commands. Start Python with & at the end, then wait for it.",
     )
     require(
