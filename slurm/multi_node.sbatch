@@ -1,5 +1,5 @@
 #!/bin/bash -l
-# Train on two nodes, with one worker on each. To resume, submit again with the same --out.
+# Train on two nodes, with one worker on each. To resume, submit the same command again.
 # Submit from the top folder:  sbatch slurm/multi_node.sbatch [--batch-size N] [--out DIR]
 #SBATCH --job-name=multi-node
 #SBATCH --output=%x-%j.out
@@ -24,5 +24,7 @@ unset "${!SLURM_CPU_BIND@}" SLURM_MEM_PER_{CPU,GPU} SLURM_GPUS{,_PER_NODE,_PER_T
 export SLURM_EXPORT_ENV=ALL
 # --- end of set-up ---
 
-# Each worker opens a port on every interface, with no password, until the job ends.
+# Each worker opens a port, through which anyone who reaches it can run code as you. So the job
+# stops, until your administrators say that the network can be trusted, and you remove this #:
+# export SLURMFIT_TRUSTED_NETWORK=1
 source slurm/slurmfit/launch.sh python -u slurm/multi_node.py "$@"

@@ -1,3 +1,6 @@
+# This transcript is made in a private network, whose one interface nobody else can reach.
+interfaces=$(ip -brief link show up | wc -l)
+if ((interfaces == 1)); then export SLURMFIT_TRUSTED_NETWORK=1; fi
 options="--epochs 2 --batch-size 256 --checkpoint-seconds 1 --out runs/nodes"
 sbatch slurm/multi_node.sbatch $options
 wait_for_text "Epoch 2/2" multi-node-$JOB.out

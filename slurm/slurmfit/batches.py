@@ -3,7 +3,6 @@
 import inspect
 import math
 import random
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -257,26 +256,3 @@ def split_off_end(data: tuple[Any, Any, Any], fraction: float) -> tuple[Any, Any
     validation = tf.nest.map_structure(lambda array: array[cut:], packed)
     unpack = keras.utils.unpack_x_y_sample_weight
     return unpack(training), unpack(validation)
-
-
-def fingerprint(data: Any) -> list[str]:
-    """Tells other data apart by up to 256 rows, and forgives another processor's rounding."""
-
-    def one(array: Any) -> str:
-        rows = np.linspace(0, array.shape[0] - 1, min(array.shape[0], 256)).astype(np.int64)
-        sample = (
-            arrays.reader(array)(rows) if isinstance(array, np.memmap) else _sample(array, rows)
-        )
-        if (sample := np.asarray(sample).ravel()).dtype.kind in "OSU":
-            return f"{tuple(array.shape)} #{zlib.crc32(str(sample.tolist()).encode())}"
-        weights = np.sin(np.arange(sample.size)) + 1
-        return f"{tuple(array.shape)} #{np.nansum(np.abs(sample * weights)):.6g}"
-
-    return [one(array) for array in tf.nest.flatten(data)]
-
-
-def _sample(array: Any, rows: np.ndarray) -> Any:
-    if not tf.is_tensor(array):
-        return array[rows]
-    sample = tf.gather(array, rows)
-    return sample.flat_values if isinstance(sample, tf.RaggedTensor) else sample

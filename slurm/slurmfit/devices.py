@@ -101,7 +101,7 @@ def policy_for(precision: str) -> str:
     return "float32"
 
 
-def set_precision(precision: str = "auto", replicas: int = 1) -> str:
+def set_precision(precision: str = "auto") -> str:
     """Set Keras's global policy, for a program that calls `model.fit`, and return its name.
 
     Every layer that is made afterwards follows it, so give the last one `dtype="float32"`.

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -11,21 +10,11 @@ import tensorflow as tf
 
 from . import state, workers
 from .batches import Batches, seed_python
+from .checkpoints import Progress
 from .messages import Refused
 
 Logs = dict[str, Any]  # the loss and the metrics, by name
 END_OF_DATA = (StopIteration, tf.errors.OutOfRangeError)
-
-
-@dataclass
-class Progress:
-    """Where a fit has got to."""
-
-    epoch: int = 0  # epochs finished
-    step: int = 0  # batches finished in the epoch after those
-    stopped: bool = False  # by a callback
-    logs: Logs = field(default_factory=dict)  # of the last step
-    history: list[Logs] = field(default_factory=list)
 
 
 def build(model: keras.Model, batches: Batches) -> None:

@@ -39,10 +39,11 @@ def start(requested: str | None) -> str:
 
 
 @contextmanager
-def applied(model: keras.Model, policy: str, batch_spec: Any) -> Iterator[None]:
+def applied(model: keras.Model, policy: str, batch_spec: Any) -> Iterator[str]:
     """Let the model's inner layers compute in a mixed policy, until the `with` ends.
 
-    `batch_spec` is the `element_spec` of the batches that the model will train on.
+    `batch_spec` is the `element_spec` of the batches that the model will train on. This yields the
+    name of the policy that is really in use, which is "float32" if no layer could be mixed.
     """
     _require_policy_kept(policy)
     uses_float16 = "mixed_float16" in (policy, model.dtype_policy.name)
@@ -50,20 +51,22 @@ def applied(model: keras.Model, policy: str, batch_spec: Any) -> Iterator[None]:
         note("in float16 each replica decides alone whether to skip a step. bfloat16 is safer.")
 
     if policy not in MIXED or model.dtype_policy.name != "float32":
-        yield  # there is nothing to mix, or the program has given Keras a policy itself
+        # There is nothing to mix, or the program has given Keras a policy itself.
+        yield model.dtype_policy.name
         return
 
     if policy == "mixed_float16":
         _scale_the_loss(model)
     inputs, _, _ = keras.utils.unpack_x_y_sample_weight(batch_spec)
     with ExitStack() as changes:
+        chosen = []
         try:
-            _mix(model, policy, inputs, changes)
+            chosen = _mix(model, policy, inputs, changes)
         except Exception as error:  # this runs the model's own code, which may raise anything
             changes.close()
             cause = str(error).strip().partition("\n")[0]
             note(f"the model trains in float32, because it cannot be traced for {policy}: {cause}")
-        yield
+        yield policy if chosen else "float32"
 
 
 def inner_layers(trace: dataflow.Trace) -> list[keras.Layer]:
@@ -83,7 +86,9 @@ def inner_layers(trace: dataflow.Trace) -> list[keras.Layer]:
     near_the_inputs = dataflow.made_from(trace.inputs, stop_at=kernel_outputs)
     near_the_outputs = dataflow.leading_to(exact, stop_at=kernel_outputs)
 
-    mixed, kept, rounded = set(), set(), set()
+    mixed = set()
+    kept = set()
+    rounded: set[str] = set()  # the tensors that will be in 16 bits
     for call in trace.calls:
         inputs = {tensor.name for tensor in call.inputs}
         outputs = {tensor.name for tensor in call.outputs}
@@ -97,8 +102,8 @@ def inner_layers(trace: dataflow.Trace) -> list[keras.Layer]:
     return list(mixed - kept)
 
 
-def _mix(model: keras.Model, policy: str, inputs: Any, changes: ExitStack) -> None:
-    """Switch the inner layers to the policy. Closing `changes` switches them back."""
+def _mix(model: keras.Model, policy: str, inputs: Any, changes: ExitStack) -> list[keras.Layer]:
+    """Switch the inner layers to the policy, and return them. Closing `changes` undoes it."""
     trace = dataflow.trace(model, inputs)
     chosen = inner_layers(trace)
 
@@ -115,6 +120,7 @@ def _mix(model: keras.Model, policy: str, inputs: Any, changes: ExitStack) -> No
     dataflow.trace(model, inputs)  # if a layer cannot work in 16 bits, find out before training
     total = len({call.layer for call in trace.calls})
     note(f"{len(chosen)} of the model's {total} layers train in {policy}, and the rest in float32.")
+    return chosen
 
 
 def _has_kernel(layer: keras.Layer) -> bool:

@@ -24,7 +24,7 @@ def test_two_replicas_requeue_and_end_with_the_weights_of_one(cluster, workdir, 
     assert_requeued_once(job.log)
     assert "Replicas: 2. Global batch: 32." in job.log
     assert "UserWarning" not in job.log and "\b" not in job.log
-    (run,) = (workdir / "runs").iterdir()
+    (run,) = workdir.glob("runs/multi-*")
     assert_same_training(run, one_process(tmp_path_factory.getbasetemp()))
 
 

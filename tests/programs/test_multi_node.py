@@ -1,6 +1,7 @@
 """slurm/multi_node.sbatch: through a warning, to the weights of one process."""
 
 import json
+import os
 import re
 
 import pytest
@@ -19,6 +20,8 @@ from slurm_fixtures import require_slurm
 
 
 def trial(name, workdir):
+    if not private_network() and os.getenv("SLURMFIT_TRUSTED_NETWORK") != "1":
+        pytest.skip("workers need a private network (unshare --net), or SLURMFIT_TRUSTED_NETWORK=1")
     write_tiny(workdir)
     done = python("-m", "multi_node_trials", name, cwd=workdir, prefix=private_network())
     logs = "".join(log.read_text() for log in workdir.glob("*.out"))
@@ -37,7 +40,7 @@ def test_two_nodes_requeue_and_end_with_the_weights_of_one_process(workdir, tmp_
     job = trial("warned", workdir)
     assert job["returncode"] == 0, job["log"]
     assert_requeued_once(job["log"])
-    (run,) = (workdir / "runs").iterdir()
+    (run,) = workdir.glob("runs/multi-*")
     assert result(run)["hardware"]["node"] == "gpu01"
     assert_same_training(run, one_process(tmp_path_factory.getbasetemp()))
 
@@ -52,7 +55,11 @@ def test_callbacks_work_and_keras_still_needs_the_workaround(workdir):
     assert first["history"]["learning_rate"] == pytest.approx([1e-9, 1e-9, 5e-10], abs=1e-12)
     assert first["stock_error"], (
         "Keras's fit now runs on the stock MultiWorkerMirroredStrategy. Correct "
-        "MendedReduce in slurm/slurmfit/workers.py, and its paragraph in episodes/10-multi-gpu.md."
+        "KerasReduce in slurm/slurmfit/workers.py, and its paragraph in episodes/10-multi-gpu.md."
+    )
+    assert first["listens_on"] in (["0.0.0.0"], ["::"]), (
+        "A worker that was given 127.0.0.1 no longer listens on every interface. Review "
+        "require_trusted_network in slurm/slurmfit/tasks.py, and docs/distributed.md."
     )
     assert re.search("PerReplica|Invalid reduction dimension", first["stock_error"])
 
@@ -60,12 +67,13 @@ def test_callbacks_work_and_keras_still_needs_the_workaround(workdir):
 @pytest.mark.full
 @pytest.mark.slurm
 @pytest.mark.tensorflow
-def test_two_jobs_share_the_nodes_but_no_port_or_folder(workdir, tmp_path_factory):
+def test_two_jobs_share_the_nodes_but_no_port(workdir, tmp_path_factory):
     require_slurm()
     jobs = trial("two_jobs_at_once", workdir)
-    for job in jobs:
-        assert job["returncode"] == 0, job["log"]
-        run = workdir / f"runs/multi-node-{job['id']}"
+    assert [job["returncode"] for job in jobs] == [0, 0], jobs
+    runs = list(workdir.glob("runs/multi-node-*"))
+    assert len(runs) == 2
+    for run in runs:
         assert_same_training(run, one_process(tmp_path_factory.getbasetemp()))
     assert len({address for job in jobs for address in addresses(job["log"])}) == 4
 

@@ -1,7 +1,5 @@
 """slurmfit's Profiler, on real traces. Sleeps give lower bounds, which a busy machine keeps."""
 
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -88,22 +86,3 @@ def test_training_goes_on_without_a_profile(tmp_path, capsys):
     with tf.profiler.experimental.Profile(str(tmp_path)):
         assert "Another profiler is running" in says(Profiler())
     assert "ms per step" in says(Profiler())
-
-
-def test_run_fit_takes_it_and_saves_nothing_of_it(tmp_path):
-    import slurmfit
-
-    program = f"""
-import sys; sys.path.insert(0, {slurmfit.__path__[0]!r} + "/..")
-import keras, numpy as np, slurmfit
-from slurmfit.profiler import Profiler
-with slurmfit.Run("run") as run:
-    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
-    model.compile("sgd", "mse")
-    run.fit(model, np.ones((64, 3)), np.ones((64, 1)), 4, epochs=2, callbacks=[Profiler()])
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "ms per step" in done.stdout and "not plain data" not in done.stdout

@@ -13,12 +13,17 @@ import numpy as np
 
 from slurm_fixtures import finish, submit, wait_until
 from tfhpc import data
-from tfhpc.lesson import ROOT
+from tfhpc.paths import ROOT
 
 # Of 360 images, sorted by class, 36 are held out. The rest would leave a last batch of four.
 TINY = ["--data", "tiny.npz", "--epochs", "3", "--batch-size", "32", "--precision", "float32"]
 # getaddrinfo ignores IPv4 unless some address other than 127.0.0.1 exists.
-_LOOPBACK = 'PATH=$PATH:/usr/sbin; ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"'
+# Nobody else can reach this network, so here, and only here, the tests call it trusted.
+_SET_UP_NETWORK = """
+PATH=$PATH:/usr/sbin
+export SLURMFIT_TRUSTED_NETWORK=1
+ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"
+"""
 
 
 def write_tiny(folder):
@@ -35,7 +40,7 @@ def write_tiny(folder):
 
 def python(*arguments, cwd, prefix=()):
     """Runs Python on the CPU, outside any job, with slurm/ and tests/ to import from."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("SLURM")}
+    env = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
     env |= {"PYTHONPATH": f"{ROOT / 'slurm'}:{ROOT / 'tests/support'}", "CUDA_VISIBLE_DEVICES": ""}
     command = [*prefix, sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
@@ -45,10 +50,11 @@ def python(*arguments, cwd, prefix=()):
 def private_network():
     """The words that give a command a network of its own, or none where that is not allowed.
 
-    A TensorFlow worker listens on every interface, whatever address it is given.
+    A TensorFlow worker listens on every interface, whatever address it is given. With no private
+    network, slurmfit starts workers only if whoever runs the tests has called their own trusted.
     """
     for options in (["--net"], ["--net", "--map-current-user", "--keep-caps"]):
-        prefix = ["unshare", *options, "sh", "-c", _LOOPBACK, "sh"]
+        prefix = ["unshare", *options, "sh", "-c", _SET_UP_NETWORK, "sh"]
         if subprocess.run(["env", *prefix, "true"], capture_output=True).returncode == 0:
             return prefix
     return []

@@ -12,11 +12,12 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
+import psutil
+
 from distributed_support import TINY, warn_and_finish
 from portal.apache import free_port
 from slurm_fixtures import finish, submit
 from tfhpc.cluster import running
-from training import job
 
 COMMAND = ["slurm/multi_node.sbatch", *TINY]
 
@@ -30,7 +31,10 @@ def two_jobs_at_once():
     """As submitted from a Jupyter job, which leaves its own variables behind."""
     stale = {"SLURM_EXPORT_ENV": "NONE", "SLURM_STEP_NUM_TASKS": "1", "SLURM_MEM_PER_CPU": "100"}
     with running() as cluster:
-        ids = [submit(cluster, Path.cwd(), "--gres=gpu:1", *COMMAND, env=stale) for _ in range(2)]
+        ids = [
+            submit(cluster, Path.cwd(), "--gres=gpu:1", *COMMAND, "--out", out, env=stale)
+            for out in ("runs/multi-node-a", "runs/multi-node-b")
+        ]
         return [asdict(finish(cluster, Path.cwd(), job_id)) for job_id in ids]
 
 
@@ -50,16 +54,15 @@ def one_worker(rank, addresses):
         CollectiveAllReduceExtended,
     )
 
-    from multi_node import KerasMultiWorker, from_every_replica
-    from slurmfit.workers import MendedReduce
+    from slurmfit import devices, workers
 
     # A real worker has several GPUs, and TensorFlow has no public way to give one several CPUs.
-    devices = job.devices(logical=2)
+    names = devices.set_up(logical=2)
     CollectiveAllReduceExtended._initialize_local_devices = lambda _, __, worker: (
-        tuple(f"{worker}/device:{name}" for name in devices),
+        tuple(f"{worker}/device:{name}" for name in names),
         "CPU",
     )
-    strategy = KerasMultiWorker()
+    strategy = workers.on_several_nodes(Path.cwd(), rank, 2)
     assert strategy.num_replicas_in_sync == 4
 
     def fit():
@@ -81,12 +84,15 @@ def one_worker(rank, addresses):
         ).history
 
     seen = {"history": fit(), "stock_error": None}
-    del MendedReduce.reduce
+    del workers.KerasReduce.reduce
     try:
         fit()
     except ValueError as error:
         seen["stock_error"] = str(error)
-    return seen | {"ranks": sorted(from_every_replica(strategy, rank))}
+    seen["ranks"] = workers.exchange(strategy, [rank]).ravel().tolist()
+    sockets = psutil.Process().net_connections()
+    seen["listens_on"] = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
+    return seen
 
 
 if __name__ == "__main__":
