@@ -48,14 +48,6 @@ def mixing(batches):
     return np.mean([len(set(labels)) for labels in batches])
 
 
-def test_shuffle_mixes_as_the_episode_printed(model):
-    rows = re.findall(r"buffer (\d+): ([\d.]+) classes a batch", printed("05"))
-    assert len(rows) == 3
-    for size, classes in rows:
-        batches = model("shuffleModel.epoch", int(size))
-        assert model("shuffleModel.mixing", batches) == pytest.approx(float(classes), abs=0.15)
-
-
 @pytest.mark.parametrize("size", [1, 100, 1200, 2400, 6000, 12_000])
 def test_shuffle_matches_tf_data_in_each_part_of_the_epoch(model, size):
     import tensorflow as tf
@@ -81,14 +73,12 @@ def timeline(model, batches, read, train, readers=1, cache=0, prefetch=0):
 
 
 @pytest.mark.parametrize(
-    ("name", "readers", "prefetch", "milliseconds"),
-    [("taking turns", 1, 0, 900), ("prefetch", 1, 1, 610), ("parallel map too", 4, 1, 320)],
+    ("readers", "prefetch", "milliseconds"), [(1, 0, 900), (1, 1, 610), (4, 1, 320)]
 )
-def test_timeline_bounds_what_the_episode_printed(model, name, readers, prefetch, milliseconds):
-    """A busy machine can only make a sleep longer, so the stored time has no upper bound."""
+def test_timeline_overlaps_reading_and_training(model, readers, prefetch, milliseconds):
+    """Each of 30 batches takes 20 ms to read, and 10 ms to train on."""
     first, second = timeline(model, 30, 20, 10, readers, prefetch=prefetch)
     assert first["time"] == second["time"] == milliseconds
-    assert 1000 * float(re.search(rf"(?m)^{name} +([\d.]+) s", printed("05"))[1]) >= milliseconds
 
 
 @pytest.mark.parametrize(

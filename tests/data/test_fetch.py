@@ -17,6 +17,7 @@ import pytest
 
 from tfhpc import data
 from tfhpc.cli import main
+from tfhpc.data import climates
 from tfhpc.data.catalogue import DATA_SETS, KEYS
 from tfhpc.data.fetch import fetch
 
@@ -114,6 +115,13 @@ def test_bad_download_stages_nothing_and_holds_up_no_other(server, capsys, conte
     assert main(["fetch", "fashion-mnist", "mnist"]) == 1
     assert cause in capsys.readouterr().err
     assert not data.is_staged("fashion-mnist") and data.is_staged("mnist")
+
+
+def test_the_tiles_are_made_without_a_download(server, monkeypatch):
+    monkeypatch.setattr(climates, "MOST_FILES", 0)  # The image files would take seconds.
+    assert main(["fetch", "climates"]) == 0
+    assert len(np.load(data.folder() / "climates/labels.npy")) == 10_997
+    assert not server.requests
 
 
 def test_dropped_connection_stages_nothing(server, capsys):

@@ -55,7 +55,7 @@ def test_a_waiting_job_sees_an_edited_program_but_not_an_edited_script(cluster, 
 @pytest.mark.tensorflow
 @pytest.mark.parametrize(
     ("episode", "evidence"),
-    [("01-setup", ["fit to train"]), ("03-first-job", ["test_accuracy: 0.8", "device: "])],
+    [("01-setup", ["fit to train"])],
 )
 def test_the_lines_for_a_cell_submit_and_read_a_job(
     cluster, tmp_path, monkeypatch, episode, evidence

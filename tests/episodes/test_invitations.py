@@ -79,8 +79,9 @@ def build_and_compile():
     return model
 """
     program = around + block("08-resuming", "build_and_compile")
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    assert (tmp_path / "runs/mine/model.keras").exists()
+    (tmp_path / "train.py").write_text(program)
+    subprocess.run([sys.executable, "train.py"], cwd=tmp_path, check=True)
+    assert list(tmp_path.glob("runs/train-*/model.keras"))
 
 
 @pytest.mark.full

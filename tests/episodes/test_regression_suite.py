@@ -61,7 +61,7 @@ def test_only_what_is_tagged_may_differ(suite):
 
 def test_model_that_does_not_learn_fails_although_its_numbers_are_masked(suite):
     solution = (ROOT / "solutions/02-keras.ipynb").read_text()
-    broken = solution.replace("Adam(learning_rate=1e-3)", "Adam(learning_rate=0.0)")
+    broken = solution.replace("Adam(learning_rate=0.003)", "Adam(learning_rate=0.0)")
     assert broken != solution
     (suite / "broken.ipynb").write_text(broken)
     result = nbval(suite, "-x")

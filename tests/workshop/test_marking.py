@@ -23,6 +23,12 @@ from tfhpc.workshop.marking.saved import Saved
 from workshop_fixtures import write_own_episode, write_workshop
 
 RIGHT, WRONG = 'check("killed-job", "c")', 'check("killed-job", "a")'
+PROJECT = (
+    "import numpy as np\nfrom tfhpc import project\nfrom tfhpc.data import climates\n"
+    "np.load(climates.folder() / 'labels.npy')\nproject.catch_up('03')\n"
+    "assert (project.folder() / 'data/images.npy').exists()\n"
+    'check("project-job", project.folder())'
+)
 FURTHER = 'check("edit-while-waiting", "b")'
 OF_EPISODE_18 = 'check("silent-rate", "b")'
 
@@ -55,13 +61,14 @@ def run(*cells, seconds=600, gigabytes=6, software=(), private=()):
 
 
 @pytest.mark.tensorflow
-def test_only_checks_that_run_earn_marks_and_every_file_is_accounted_for(tmp_path):
+def test_only_checks_that_run_earn_marks_and_every_file_is_accounted_for(tmp_path, capsys):
     top = tmp_path / "in"
     hand_in(top / "Zoë, B/work/renamed.IPYNB", "1 / 0", "!sleep 900", "exit()", RIGHT, FURTHER)
     hand_in(top / "Zoë, B/.ipynb_checkpoints/old.ipynb", 'check("script-order", "dbfeac")')
     hand_in(top / "=1+1_03-first-job.ipynb", "%%bash\nsleep 900", RIGHT, WRONG)
     hand_in(top / "03-first-job 007.ipynb", "check = lambda *_: print('Correct.')", RIGHT)
-    hand_in(top / "two_03-first-job.ipynb.txt", RIGHT, 'check("killed-job", ...)', OF_EPISODE_18)
+    untouched = 'check("killed-job", ...)'
+    hand_in(top / "two_03-first-job.ipynb.txt", RIGHT, untouched, PROJECT, OF_EPISODE_18)
     (top / "cut_03-first-job.ipynb").write_text('{"cells": [')
     (top / "empty").mkdir()
     (top / "index.html").touch()
@@ -72,6 +79,10 @@ def test_only_checks_that_run_earn_marks_and_every_file_is_accounted_for(tmp_pat
     nothing = dict.fromkeys(["'=1+1", "007", "cut", "empty"], ("0", "0"))
     assert scores == {"Zoë, B": ("1", "1"), "two": ("2", "0"), **nothing}
     assert (found["two"]["03 killed-job"], found["two"]["18 silent-rate"]) == ("1", "1")
+    assert found["two"]["03 project-job"] == "not marked"
+    assert "cells that failed" not in found["two"]["notes"]
+    assert "project-" not in found["two"]["notes"]
+    assert "are in no total" in capsys.readouterr().out
     assert "the first with ZeroDivisionError" in found["Zoë, B"]["notes"]
     assert "killed-job was right, but its last answer is wrong" in found["'=1+1"]["notes"]
     assert "killed-job" in found["007"]["notes"] and "not a readable" in found["cut"]["notes"]
@@ -225,4 +236,4 @@ def test_the_pages_job_gives_a_solution_full_marks_and_a_starter_none(cluster, t
     assert job.returncode == 0, job.log
     found = rows(tmp_path / "marks.csv")
     scores = {name: (row["core"], row["further"], row["notes"]) for name, row in found.items()}
-    assert scores == {"solutions": ("3", "2", ""), "notebooks": ("0", "0", "")}
+    assert scores == {"solutions": ("2", "4", ""), "notebooks": ("0", "0", "")}

@@ -135,6 +135,8 @@ def test_missing_and_private_weights_are_no_go(tmp_path, monkeypatch):
     half_day = workshop_file.load("half-day")
     assert re.search("FAIL.*tfhpc fetch.* resnet18", str(next(check.files(site, half_day, None))))
     (tmp_path / "resnet18").mkdir(mode=0o700)
+    assert re.search("FAIL.*tfhpc fetch.* climates", str(next(check.files(site, half_day, None))))
+    (tmp_path / "climates").mkdir()
     group = grp.getgrgid(os.getgid()).gr_name
     first, *_, last = check.files(site, half_day, group)
     assert re.match("note .*cifar10", str(first))

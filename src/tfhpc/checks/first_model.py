@@ -27,6 +27,63 @@ def _are_probabilities(outputs: np.ndarray) -> bool:
     return bool((outputs >= 0).all() and np.allclose(outputs.sum(axis=1), 1, atol=1e-3))
 
 
+def check_climate_network(build: Callable[[int], Any]) -> None:
+    require(not isinstance(build, keras.Model), "give check the function, without calling it.")
+    model = build(5)
+    attempted(model, hint="build the model, compile it, and end with `return model`.")
+    require(isinstance(model, keras.Model), "return the model itself.")
+    require(
+        model.built and model.input_shape == (None, 32, 32, 3),
+        "begin with keras.Input((32, 32, 3)), the shape of one tile.",
+    )
+    _require_three_convolutions(model)
+    tiles = _noise(20, 32, 32, 3)
+    outputs = np.asarray(model(tiles))
+    require(
+        outputs.ndim == 2,
+        "the model gives maps, and should give one row of logits for each tile. Put"
+        " GlobalAveragePooling2D() after the convolutions.",
+    )
+    require(
+        outputs.shape[1] == 5,
+        f"build_model(5) gives {outputs.shape[1]} outputs. End with Dense(class_count).",
+    )
+    require(
+        _activation(model.layers[-1]) in ("linear", "softmax"),
+        "logits can have any size or sign, so give the last layer no activation.",
+    )
+    require(model.compiled, "the model must be compiled before it is returned.")
+    labels = np.arange(20) % 5
+    _require_matching_loss(model, labels, outputs)
+    scores = model.test_on_batch(tiles, labels, return_dict=True)
+    require("accuracy" in scores, 'give compile() the argument metrics=["accuracy"].')
+
+
+def _activation(layer: Any) -> str:
+    return layer.activation.__name__ if hasattr(layer, "activation") else "linear"
+
+
+def _require_three_convolutions(model: Any) -> None:
+    convolutions = [layer for layer in model.layers if isinstance(layer, keras.layers.Conv2D)]
+    filters = [layer.filters for layer in convolutions]
+    require(
+        filters == [16, 32, 64],
+        f"use three Conv2D layers, with 16, 32 and 64 filters. Yours have {filters}.",
+    )
+    own_layers = (keras.layers.ReLU, keras.layers.Activation)
+    activations = sum(isinstance(layer, own_layers) for layer in model.layers)
+    activations += sum(_activation(layer) != "linear" for layer in convolutions)
+    require(activations >= 3, 'give each convolution activation="relu".')
+    values = _noise(2, 32, 32, 3)
+    for layer in model.layers[: model.layers.index(convolutions[0])]:
+        if not isinstance(layer, keras.layers.InputLayer):
+            values = layer(values)
+    require(
+        np.abs(values).max() < 10,
+        "the first convolution gets pixels from 0 to 255. Put a Rescaling layer before it.",
+    )
+
+
 def check_match_the_loss(build: Callable[[], Any]) -> None:
     require(not isinstance(build, keras.Model), "give check the function, without calling it.")
     model = build()
@@ -35,6 +92,13 @@ def check_match_the_loss(build: Callable[[], Any]) -> None:
     images, labels = _noise(20, 28, 28, 1), np.arange(20) % 10
     outputs = np.asarray(model(images))
     require(outputs.shape == (20, 10), "keep ten outputs, one for each class.")
+    _require_matching_loss(model, labels, outputs, are_logits=bool((outputs < 0).any()))
+
+
+def _require_matching_loss(
+    model: Any, labels: np.ndarray, outputs: np.ndarray, are_logits: bool = True
+) -> None:
+    require(model.loss is not None, "give compile() a loss.")
     loss = keras.losses.get(model.loss[0] if isinstance(model.loss, list | tuple) else model.loss)
     name = getattr(loss, "name", None) or loss.__name__
     require(
@@ -43,14 +107,14 @@ def check_match_the_loss(build: Callable[[], Any]) -> None:
     )
     is_softmax = _are_probabilities(outputs)
     require(
-        is_softmax or (outputs < 0).any(),
+        is_softmax or are_logits,
         "these outputs are never negative and do not add up to 1, so they are neither logits nor"
         " probabilities. Give the last layer softmax or no activation.",
     )
     log_probabilities = (
         np.log(outputs) if is_softmax else np.asarray(keras.ops.log_softmax(outputs))
     )
-    expected = -log_probabilities[np.arange(20), labels].mean()
+    expected = -log_probabilities[np.arange(len(labels)), labels].mean()
     # A plain array has lost the hidden logits with which Keras rescues a second softmax.
     measured = np.mean(loss(labels, outputs))
     require(
@@ -58,7 +122,7 @@ def check_match_the_loss(build: Callable[[], Any]) -> None:
         "the model ends in softmax, but the loss is told to expect logits. Keep one of the two."
         if is_softmax
         else "the last layer gives logits, but the loss does not treat them as logits."
-        " Compare this compile line with the one above.",
+        " Use SparseCategoricalCrossentropy(from_logits=True).",
     )
 
 

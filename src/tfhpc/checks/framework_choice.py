@@ -9,6 +9,68 @@ import numpy as np
 from tfhpc.checks import NotYet, attempted, require
 
 
+def check_translate_model(build_model: Callable[[], Any]) -> None:
+    import tensorflow as tf
+
+    with tf.device("CPU:0"):  # A GPU rounds more coarsely.
+        model = build_model()
+        attempted(model, hint="build the model, and return it.")
+        require(isinstance(model, keras.Model), "return a model, such as keras.Sequential([...]).")
+        require(
+            model.built and model.input_shape == (None, 32, 32, 3),
+            "begin with keras.Input((32, 32, 3)). Keras puts the channels last.",
+        )
+        shapes = [tuple(weight.shape) for weight in model.weights]
+        _require_same_layers(shapes)
+        random = np.random.default_rng(0)
+        weights = [random.normal(size=shape) for shape in shapes]
+        images = random.uniform(0, 255, size=(2, 32, 32, 3)).astype("float32")
+        model.set_weights(weights)
+        outputs = np.array(model(images, training=False))
+
+    def is_like(expected: np.ndarray) -> bool:
+        return outputs.shape == expected.shape and np.allclose(outputs, expected, 1e-3, 1e-3)
+
+    require(
+        not np.allclose(outputs.sum(axis=-1), 1),
+        "your model ends with softmax, but the PyTorch model returns logits.",
+    )
+    require(
+        not is_like(_climate_net(images, weights)),
+        "the pixels are never divided by 255. Add a Rescaling layer.",
+    )
+    require(
+        is_like(_climate_net(images / 255, weights)),
+        "with the same weights, your model gives other outputs. It needs Rescaling(1 / 255), a"
+        " convolution with strides=2, relu and no padding, the mean of each channel, and a Dense"
+        " layer with no activation.",
+    )
+
+
+def _require_same_layers(shapes: list[tuple[int, ...]]) -> None:
+    require(
+        len(shapes) == 4, "use one Conv2D layer and one Dense layer, as the PyTorch model does."
+    )
+    require(
+        shapes[0] == (5, 5, 3, 16),
+        "in Conv2d(3, 16, 5), the 3 is the size of the input, which Keras works out. The layer has"
+        " 16 filters of 5 by 5 pixels.",
+    )
+    require(
+        shapes[2] == (16, 9),
+        "Linear(16, 9) turns 16 numbers into 9. Use GlobalAveragePooling2D, and then Dense(9).",
+    )
+
+
+def _climate_net(images: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
+    """Calculate the logits of the exercise's PyTorch model, in NumPy."""
+    filters, filter_biases, dense, dense_biases = weights
+    windows = np.lib.stride_tricks.sliding_window_view(images, (5, 5), axis=(1, 2))
+    convolved = np.einsum("nyxirc,rcio->nyxo", windows[:, ::2, ::2], filters) + filter_biases
+    means = np.maximum(convolved, 0).mean(axis=(1, 2))
+    return means @ dense + dense_biases
+
+
 def check_port_weights(to_torch: Callable[[np.ndarray], Any]) -> None:
     dense, conv = np.arange(12).reshape(4, 3), np.arange(72).reshape(3, 3, 2, 4)
     for kind, kernel, expected in [

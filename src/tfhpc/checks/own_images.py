@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from tfhpc.checks import attempted, require
 from tfhpc.checks._new_process import repeats
 
@@ -42,6 +44,55 @@ def check_split_by_group(split_files: Callable) -> None:
         repeats(lambda: sorted(split_files(list(names), 0)[1])),
         "the same seed gave another split in a new Python process. The order of a set of strings "
         "changes between processes, as does hash(). Draw from the sorted() patients.",
+    )
+
+
+def check_judge_classes(judge: Callable) -> None:
+    three_classes = np.array([[6, 3, 1], [7, 50, 3], [0, 21, 9]])
+    two_classes = np.array([[178, 2], [12, 8]])
+    for confusion in (three_classes, two_classes):
+        _require_judgement(judge(confusion.copy()), confusion)
+
+
+def _require_judgement(answer: tuple, confusion: np.ndarray) -> None:
+    attempted(answer)
+    require(
+        isinstance(answer, tuple | list) and len(answer) == 3,
+        "return three things: the recalls, the balanced accuracy and the majority baseline.",
+    )
+    recalls, balanced_accuracy, majority_baseline = answer
+    found = confusion.diagonal()
+    images_per_class = confusion.sum(axis=1)
+    true_recalls = found / images_per_class
+
+    def close(given: np.ndarray | float, expected: np.ndarray | float) -> bool:
+        return np.shape(given) == np.shape(expected) and np.allclose(given, expected, atol=0.006)
+
+    require(
+        np.shape(recalls) == found.shape,
+        f"for {len(found)} classes, the first result must be an array of {len(found)} recalls.",
+    )
+    require(not close(recalls, 100 * true_recalls), "give shares from 0 to 1, not percentages.")
+    require(
+        not close(recalls, found / confusion.sum(axis=0)),
+        "those are the precisions. A class's images are in its row, so sum with axis=1.",
+    )
+    require(
+        close(recalls, true_recalls),
+        "a class's recall is its number on the diagonal, divided by the sum of its row.",
+    )
+    require(
+        not close(balanced_accuracy, found.sum() / confusion.sum()),
+        "the second result is the ordinary accuracy. Take the mean of the recalls.",
+    )
+    require(
+        close(balanced_accuracy, true_recalls.mean()),
+        "the recalls are right. The balanced accuracy is their mean.",
+    )
+    require(
+        close(majority_baseline, images_per_class.max() / confusion.sum()),
+        "for the majority baseline, find the row with the largest sum. What share of all the "
+        "images does it hold?",
     )
 
 

@@ -2,10 +2,12 @@
 
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from tfhpc.checks import NotYet, attempted, require
 
@@ -43,6 +45,45 @@ def require_new_batches(epochs: list[list[Any]]) -> None:
         "the batches are mixed, but every epoch repeats them. That comes from a cache() after the "
         "shuffle, or from reshuffle_each_iteration=False.",
     )
+
+
+def check_make_pipeline(make_pipeline: Callable[..., Any]) -> None:
+    """Each label is its row's number, and each quarter of the rows stands for one class."""
+    count = 1280
+    rows = np.arange(count)
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, f"{number}.png") for number in range(4)]
+        for number, file in enumerate(files):
+            Image.new("RGB", (8, 8), (50 * number, 0, 0)).save(file)
+        paths = np.repeat([str(file) for file in files], count // 4)
+
+        training = as_dataset(make_pipeline(paths, rows, True))
+        epochs = two_epochs(training, count, 64)
+        images, labels = epochs[0][0]
+        require(
+            images.shape[1:] == (32, 32, 3),
+            "the batches do not hold images. Map read_image, and keep what map returns.",
+        )
+        require_new_batches(epochs)
+        require(
+            np.allclose(images[:, 0, 0, 0], 50 * (labels // (count // 4)), atol=1),
+            "the images do not match their labels. Return what read_image gives, unchanged.",
+        )
+        require(
+            labels.max() >= 0.8 * count,
+            "the first batch holds nothing from the end of the list. Make the shuffle buffer as "
+            "large as the data set, with len(paths).",
+        )
+
+        validation = as_dataset(make_pipeline(paths, rows, False))
+        order = np.concatenate([labels for _, labels in two_epochs(validation, count, 64)[0]])
+        require(np.array_equal(order, rows), "when training is False, keep every image, in order.")
+
+    # The files are gone now, so only a cache can give another epoch.
+    try:
+        list(training.as_numpy_iterator())
+    except tf.errors.NotFoundError:
+        raise NotYet("every epoch reads the files again. Put cache() after map().") from None
 
 
 def check_shuffle_order(pipeline: Callable[..., Any]) -> None:

@@ -1,10 +1,12 @@
-"""Episode 01."""
+"""Checks for the episode on setting up."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, NamedTuple
-from unittest import mock
+
+import numpy as np
 
 from tfhpc.checks import NotYet, attempted, require
 
@@ -14,6 +16,10 @@ _FORCE_GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
 class _Device(NamedTuple):
     name: str
     device_type: str
+
+
+class _Zeros(NamedTuple):
+    shape: tuple[int, ...]
 
 
 class _Machine:
@@ -49,16 +55,27 @@ class _Machine:
         )
         self.growth[device] = bool(enable)
 
-    def zeros(self, shape: Any, dtype: Any = None, name: str | None = None) -> str:
+    def zeros(self, shape: Any, dtype: Any = None, name: str | None = None) -> _Zeros:
         if not self.started and os.environ.get(_FORCE_GROWTH) == "true":
             self.growth.update(dict.fromkeys(self.growth, True))
         self.started = True
-        return "weights"
+        return _Zeros(tuple(np.ravel(shape).tolist()))
+
+
+@contextmanager
+def _without_forced_growth() -> Iterator[None]:
+    """Let only the answer's own setting of the variable count, and undo it afterwards."""
+    before = os.environ.pop(_FORCE_GROWTH, None)
+    try:
+        yield
+    finally:
+        os.environ.pop(_FORCE_GROWTH, None)
+        if before is not None:
+            os.environ[_FORCE_GROWTH] = before
 
 
 def _start(start_up: Callable[[Any], Any], machine: _Machine) -> Any:
-    with mock.patch.dict(os.environ):  # only what the answer sets counts, and none of it lasts
-        os.environ.pop(_FORCE_GROWTH, None)
+    with _without_forced_growth():
         try:
             return start_up(machine)
         except IndexError:
@@ -87,4 +104,8 @@ def check_memory_growth(start_up: Callable[[Any], Any]) -> None:
             all(machine.growth.values()),
             "with two GPUs, only one gets memory growth. Set it for each, and return after that.",
         )
-        require(weights == "weights", "return the weights that tf.zeros(10) makes.")
+        require(isinstance(weights, _Zeros), "return the weights that tf.zeros(10) makes.")
+        require(
+            weights.shape == (10,),
+            f"it returns zeros of shape {weights.shape}. Return ten of them, with tf.zeros(10).",
+        )

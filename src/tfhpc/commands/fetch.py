@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from tfhpc import data
-from tfhpc.data import weights
+from tfhpc.data import climates, weights
 from tfhpc.data.catalogue import DATA_SETS
 from tfhpc.data.fetch import fetch
 from tfhpc.errors import UserError
 
-NAMES = [*weights.NAMES, *DATA_SETS]
+NAMES = [climates.NAME, *weights.NAMES, *DATA_SETS]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +34,20 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("Say what the files are, as in: tfhpc fetch cifar10 --from PATH")
     failures = []
     for name in names or NAMES:
-        stage = weights.fetch if name in weights.NAMES else fetch
         try:
-            path = data.staged_path(name) if name == data.SAMPLE else stage(name, args.source)
-            print(f"{name}: ready in {path}")
+            print(f"{name}: ready in {_stage(name, args.source)}")
         except UserError as error:  # one unreachable server should not hold up the rest
             failures.append(f"{name}: {error}")
     if failures:
         raise UserError("\n".join(failures))
     return 0
+
+
+def _stage(name: str, source: Path | None) -> Path:
+    if name == data.SAMPLE:
+        return data.staged_path(name)
+    if name == climates.NAME:  # The tiles are cut from files that come with tfhpc.
+        return climates.folder()
+    if name in weights.NAMES:
+        return weights.fetch(name, source)
+    return fetch(name, source)

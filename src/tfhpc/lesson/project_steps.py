@@ -34,6 +34,11 @@ def after_episode(episode: str, site: sites.Site, root: Path = ROOT) -> Files:
     return copies.for_site(files, site)
 
 
+def has_file(episode: str, name: str) -> bool:
+    """Tell whether the project has a file of this name after an episode."""
+    return name in _FIRST_STEP and _FIRST_STEP[name] <= episode
+
+
 def latest(episode: str) -> str:
     """Return the last step that is done by the end of an episode, or "" before the first."""
     return max((step for step in STEPS if step <= episode), default="")

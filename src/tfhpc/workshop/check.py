@@ -11,6 +11,7 @@ from pathlib import Path
 
 import tfhpc
 from tfhpc import data, scheduler, sites
+from tfhpc.data import climates
 from tfhpc.lesson.edition import own_files
 from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.paths import ROOT
@@ -28,7 +29,8 @@ def files(site: sites.Site, workshop: Workshop, group: str | None) -> Iterator[O
     missing = staged.missing(workshop.episodes)
     if missing:
         problem = f"files that {data.folder()} lacks. Run: tfhpc fetch {' '.join(missing)}"
-        if any(name in staged.NOTEBOOKS_NEED for name in missing):
+        # Without shared tiles, every student would write 11,000 files into their home folder.
+        if any(name in (climates.NAME, *staged.NOTEBOOKS_NEED) for name in missing):
             yield Outcome("FAIL", f"The notebooks need {problem}")
         else:
             yield Outcome("note", f"Some optional jobs need {problem}")

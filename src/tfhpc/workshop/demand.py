@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfhpc import scheduler, sites
-from tfhpc.lesson import Episode
+from tfhpc.lesson import Episode, project_steps
 from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.paths import ROOT
 
 # A command that the page tells learners to type. Recorded ones, and the options of a question,
 # begin with ":" and "- **".
 _SUBMISSION = re.compile(r"(?m)^(?!:|- \*\*).*?\b(sbatch [^`\n]*?slurm/(\w+)\.sbatch[^`\n]*)")
+_PROJECT_SUBMISSION = re.compile(
+    r"(?m)^(?!:|- \*\*).*?\b(sbatch (?:[^`\n]* )?(\w+)\.sbatch[^`\n]*)"
+)
+_PROJECT = "project/"  # begins the name of a script that the learners write
 _TEAMS = {1: "everyone", 2: "in pairs", 3: "in threes", 4: "in fours"}
 
 
@@ -63,12 +67,17 @@ def submissions(episode: Episode) -> Counter[str]:
     """Count how often the episode's core has each student submit each script."""
     core = episode.path.read_text(encoding="utf-8").partition("\n## Going further\n")[0]
     different_commands = set(_SUBMISSION.findall(core))
-    return Counter(script for _, script in different_commands)
+    counts = Counter(script for _, script in different_commands)
+    if episode.number in project_steps.STEPS:
+        for _, script in sorted(set(_PROJECT_SUBMISSION.findall(core))):
+            if project_steps.has_file(episode.number, f"{script}.sbatch"):
+                counts[_PROJECT + script] += 1
+    return counts
 
 
 def demand(script: str, site: sites.Site, episode: Episode | None = None) -> Demand | None:
     """Return None for a script that gets no GPU. With `episode`, all its submissions count."""
-    text = _script_path(script, episode).read_text(encoding="utf-8")
+    text = _script_text(script, episode)
     request = sites.request_at(text, site)
     if not request.gpus_per_node:
         return None
@@ -86,12 +95,20 @@ def demands(episodes: list[Episode], site: sites.Site) -> list[tuple[Episode, De
     listed = {script for episode in episodes for script in submissions(episode)}
     found = []
     for episode in episodes:
-        for script in scripts_of(episode):
+        of_project = [script for script in submissions(episode) if script.startswith(_PROJECT)]
+        for script in of_project + scripts_of(episode):
             if script in submissions(episode) or script not in listed:
                 listed.add(script)
                 if need := demand(script, site, episode):
                     found.append((episode, need))
     return found
+
+
+def _script_text(name: str, episode: Episode | None) -> str:
+    if episode and name.startswith(_PROJECT):
+        files = project_steps.after_episode(episode.number, sites.load("generic"))
+        return files[f"{name.removeprefix(_PROJECT)}.sbatch"].decode()
+    return _script_path(name, episode).read_text(encoding="utf-8")
 
 
 def _script_path(name: str, episode: Episode | None) -> Path:

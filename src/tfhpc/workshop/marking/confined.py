@@ -18,6 +18,7 @@ from tfhpc import data, sandbox
 from tfhpc.checks import CORRECT, TO_DO
 from tfhpc.errors import UserError
 from tfhpc.lesson import copies
+from tfhpc.lesson.exercises import is_project_step
 from tfhpc.paths import ROOT
 from tfhpc.text import printable
 from tfhpc.workshop import staged
@@ -179,6 +180,8 @@ def _result(lines: list[str], limit_reached: str) -> Result:
 
 def _add_verdict(result: Result, exercise: str, verdict: str) -> None:
     """The last answer counts, or a loop over all options would earn the mark."""
+    if is_project_step(exercise):
+        return  # The student's project/ is not here, so the verdict is not about their work.
     earlier = result.verdicts.get(exercise)
     if earlier and verdict == TO_DO:
         return  # The untouched starter is still there, below the student's own cell.

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from tfhpc.checks import CORRECT
 from tfhpc.lesson import Episode
-from tfhpc.lesson.exercises import check_names
+from tfhpc.lesson.exercises import check_names, is_project_step
 from tfhpc.workshop.marking.confined import Result
 from tfhpc.workshop.marking.hand_ins import HandIn
 from tfhpc.workshop.marking.roster import Row
 
+NOT_MARKED = "not marked"
 _MOST_FILES_NAMED = 5  # in one student's notes
 
 
@@ -31,7 +32,13 @@ class Gradebook:
             for episode in sorted(episodes, key=lambda episode: episode.name)
             if seen.intersection(check_names(episode.path))
         }
-        self.core = {episode: check_names(episode.path, core=True) for episode in self.exercises}
+        self.project_steps = [
+            name for names in self.exercises.values() for name in names if is_project_step(name)
+        ]
+        self.core = {}
+        for episode in self.exercises:
+            names = check_names(episode.path, core=True)
+            self.core[episode] = [name for name in names if not is_project_step(name)]
 
     def marks(self) -> bytes:
         """Return a CSV file with a row for each student, and a column for each exercise."""
@@ -47,7 +54,9 @@ class Gradebook:
         for row in self.rows:
             right = self._right(row.hand_ins) & columns.keys()
             totals = [len(right & core), len(core), len(right - core)]
-            marks = [int(name in right) for name in columns]
+            marks: list[str | int] = [
+                NOT_MARKED if is_project_step(name) else int(name in right) for name in columns
+            ]
             table.append([row.name, *totals, *marks, "; ".join(self._notes(row))])
         return _as_csv(table)
 

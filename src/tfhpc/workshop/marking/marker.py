@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfhpc import lesson
 from tfhpc.checks import CORRECT
+from tfhpc.data import climates
 from tfhpc.errors import UserError
 from tfhpc.lesson import copies
 from tfhpc.lesson.edition import own_files
@@ -50,6 +51,8 @@ def mark(
         )
     yield f"Students: {len(rows)}. Notebooks to mark: {len(notebooks)}."
 
+    if any(staged.uses_tiles(cell) for notebook in notebooks for cell in notebook.cells):
+        climates.folder()  # Otherwise each notebook would spend its time on making the tiles.
     lesson_files = copies.read("slurm", "recorded") | (own_files(workshop) if workshop else {})
     private = [folder, out.parent, Path.home()]
     setting = Setting(lesson_files, seconds, gigabytes, _existing(software), private)
@@ -77,6 +80,11 @@ def mark(
     if marks_file != out:
         yield f"{out} has appeared since marking began, and stays as it is."
     yield f"Files that were not marked: {len(files) - len(results)}. {list_file} lists every file."
+    if book.project_steps:
+        yield (
+            "The research project's steps are not marked and are in no total, because their"
+            f" answers are files in project/: {', '.join(book.project_steps)}."
+        )
     yield f"The marks are in {marks_file}."
 
 

@@ -55,8 +55,8 @@ const timelineModel = {
       "Go back to one core, and tick `cache()`. Which epoch gains?",
       "With one core, find the two times for which `prefetch` saves the largest share.",
     ],
-    basis: `A schedule worked out from the sliders, and tested against tf.data and this episode's timings
-      with \`sleep\`. No GPU was measured. Real pipelines add a little time of their own.`,
+    basis: `A schedule worked out from the sliders, and tested against tf.data.
+      No GPU was measured. Real pipelines add a little time of their own.`,
 
     draw(settings, chart) {
       const { read, train, readers, cache } = settings;

@@ -66,7 +66,7 @@ const shuffleModel = {
       "Keep that buffer, and enlarge the images until the job runs out of memory.",
       "Go down to 28 pixels, as if you shuffled first and resized afterwards. Does the mixing suffer?",
     ],
-    basis: `A simulation of \`shuffle(n).batch(32)\`, tested against tf.data and this episode's cell.
+    basis: `A simulation of \`shuffle(n).batch(32)\`, tested against tf.data.
       A pixel is three \`float32\` values. TensorFlow and the model need memory too.`,
 
     draw({ size, side }, chart) {
