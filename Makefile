@@ -27,7 +27,7 @@ test: lint weights torch $(NODE)  ## every test but the slow ones, nbval include
 test-full: test $(SLOW)  ## also the slow ones; the parts can run side by side, with -j
 
 test-slow-notebooks: weights torch
-	$(PYTEST) -m full $(NOTEBOOK_TESTS)
+	$(PYTEST) -m full $(NOTEBOOK_TESTS) solutions
 
 test-slow-jobs: weights
 	$(PYTEST) -m "full and slurm" --ignore=$(NOTEBOOK_TESTS) tests

@@ -1,4 +1,4 @@
-"""Run the solved notebooks under nbval, and write a JUnit report that names the hardware."""
+"""Run the solved notebooks and the project's steps, and write a report that names the hardware."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ import slurmfit
 from slurmfit import files
 from tfhpc import hardware
 from tfhpc.errors import UserError
+from tfhpc.lesson import project_steps
 from tfhpc.paths import ROOT
 from training import job
 
@@ -30,6 +31,16 @@ def choose(folder: Path, episodes: list[str]) -> list[Path]:
     return sorted({known[name] for name in names}) or notebooks
 
 
+def step_tests(notebooks: list[Path]) -> list[str]:
+    """Return the tests of the project's steps that these notebooks' episodes add."""
+    tests = notebooks[0].with_name("test_project_steps.py")
+    if not tests.is_file():
+        return []
+    episodes = [path.stem.split("-")[0] for path in notebooks]
+    steps = [step for step in project_steps.STEPS if step in episodes]
+    return [f"{tests.name}::test_the_step_trains[step{step}]" for step in steps]
+
+
 def run_nbval(notebooks: list[Path], report: Path) -> int:
     """Run the notebooks, compare their outputs, and return pytest's exit status."""
     # The stored outputs were made outside any job, so the notebooks are not told of this one.
@@ -45,7 +56,7 @@ def run_nbval(notebooks: list[Path], report: Path) -> int:
     # The lesson may be read-only, and settings in the folders above it are not ours.
     pytest += ["-p", "no:cacheprovider", "-c", os.devnull]
     pytest += [f"--rootdir={folder}", f"--confcutdir={folder}"]
-    names = [path.name for path in notebooks]
+    names = [path.name for path in notebooks] + step_tests(notebooks)
     return subprocess.run([*pytest, *names], cwd=folder, env=env).returncode
 
 
@@ -86,6 +97,8 @@ def main() -> int:
     if not report.exists():
         raise UserError("pytest stopped before it wrote a report. Its message is above.")
     counts = label(report, job.describe(devices))
+    steps = len(step_tests(notebooks))
+    counts = {**counts, "cells": counts["cells"] - steps, "project_steps": steps}
     verdict = "failed" if status else "passed"
     job.finish(out, args, started, devices, verdict=verdict, notebooks=len(notebooks), **counts)
     return 1 if status else 0

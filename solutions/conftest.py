@@ -9,6 +9,10 @@ from tfhpc.optional import SKIPPED
 NUMBERS = {r" *[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?\.? *": "#", r"#(?:s|ms|us)/": "#s/"}
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: slow, so left out of `make test`")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     if hasattr(item, "cell"):

@@ -1,14 +1,13 @@
 """The quiz and its key: every question, or those that a workshop answers."""
 
 import tomllib
+from typing import Any
 
 from tfhpc import lesson
 from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.markdown import table
 from tfhpc.paths import ROOT
 from tfhpc.sites import Site
-
-_BY_TRACK = "Ask questions 1-6 for a half day, 1-9 for one day, and all twelve for two days."
 
 
 def render(site: Site, workshop: Workshop | None) -> str:
@@ -21,7 +20,7 @@ def render(site: Site, workshop: Workshop | None) -> str:
     if not asked:
         return "No question is about this workshop's episodes."
 
-    parts = [] if workshop else [_BY_TRACK]
+    parts = [] if workshop else [_questions_by_track(asked)]
     parts.append("## Questions")
     key = []
     for number, question in enumerate(asked, 1):
@@ -34,3 +33,17 @@ def render(site: Site, workshop: Workshop | None) -> str:
     parts.append("## Answers")
     parts.append(f":::{{dropdown}} The key, and what a wrong answer tells you\n{answers}\n:::")
     return "\n\n".join(parts)
+
+
+def _questions_by_track(questions: list[dict[str, Any]]) -> str:
+    """Return a table of the questions that each track's episodes answer."""
+    rows = []
+    for track in lesson.TRACKS:
+        taught = {episode.number for episode in lesson.episodes() if track in episode.tracks}
+        numbers = [
+            str(number)
+            for number, question in enumerate(questions, 1)
+            if taught.intersection(question["episodes"])
+        ]
+        rows.append((track, ", ".join(numbers)))
+    return table(("Track", "Questions to ask"), rows)
