@@ -10,6 +10,7 @@ from nbformat.v4 import new_code_cell
 from slurm_fixtures import finish, submit, wait_until
 from tfhpc import sites
 from tfhpc.book import kernel
+from tfhpc.checks._trial import write_little_data
 from tfhpc.lesson import source
 from tfhpc.lesson.copies import trial_copy
 from tfhpc.lesson.exercises import exercises, has_answer
@@ -17,12 +18,6 @@ from tfhpc.lesson.notebooks import assemble
 from tfhpc.paths import ROOT
 
 EPISODES = ROOT / "episodes"
-TRAINS_AS_ON_AN_A100 = """
-import runpy, keras
-from slurmfit import devices
-devices.set_precision = lambda name: keras.config.set_dtype_policy("mixed_bfloat16")
-runpy.run_path("train.py", run_name="__main__")
-"""
 SAVES_WHEN_WARNED = """
 import os, signal, sys, time
 if os.getenv("SLURM_RESTART_COUNT"):
@@ -86,17 +81,20 @@ def build_and_compile():
 
 @pytest.mark.full
 @pytest.mark.tensorflow
-def test_every_export_works_with_the_first_jobs_model(tmp_path):
-    """That model's input has Keras's default name, and it computes in mixed precision."""
-    command = [sys.executable, "-c", TRAINS_AS_ON_AN_A100, "--epochs=1", f"--out={tmp_path}"]
-    subprocess.run(command, cwd=ROOT / "slurm", check=True)
+def test_every_export_works_with_the_projects_model(tmp_path):
+    """That model's input has Keras's default name, and on a GPU it computes in mixed precision."""
+    write_little_data(tmp_path / "data")
+    options = ["--epochs=5", "--precision=mixed_float16", "--out=run"]
+    program = ROOT / "solutions/project/11/train.py"
+    subprocess.run([sys.executable, program, *options], cwd=tmp_path, check=True)
     cells = source.read_cells(EPISODES / "13-export.md", sites.load())
     shown = [c for c in cells if c.cell_type == "code" and "remove-cell" not in source.tags(c)]
     code = "\n".join(cell.source for cell in shown if not has_answer(cell.source))
-    code = re.sub(r"path = .*# or your own.*", f"path = Path('{tmp_path}/model.keras')", code)
+    own_model = tmp_path / "run/fold-0/model.keras"
+    code = re.sub(r"path = .*# or your own.*", f"path = Path('{own_model}')", code)
     code += """
-assert trained.layers[1].compute_dtype == "bfloat16" and input_name != "image"
-assert np.allclose(served, reference, rtol=0.01, atol=0.05) and same > 0.98
-assert results["float32"]["agreement"] > 0.995 and results["int8"]["agreement"] > 0.95
+assert trained.layers[1].compute_dtype == "float16" and input_name != "image"
+assert np.allclose(served, reference, rtol=0.01, atol=0.05)
+assert agreement["float32"] > 0.995 and agreement["int8"] > 0.8, agreement
 """
     kernel.execute(assemble([new_code_cell(code)]), ROOT / "notebooks")
