@@ -10,6 +10,7 @@ from tfhpc.paths import ROOT
 
 RANDOM_SPLIT = "held_out = np.random.random(len(labels)) < 0.2"
 NOT_RESUMED = "keras.models.load_model(checkpoint)"
+LOADS_OUTSIDE = "with (tf.distribute.get_strategy() if checkpoint else strategy).scope():"
 # The check, the step, a text in train.py, what a learner wrote instead, and words of the hint.
 MISTAKES = [
     ("program", "03", "held_out = regions % 5 == 0", RANDOM_SPLIT, "data leakage"),
@@ -35,6 +36,8 @@ MISTAKES = [
     ("resuming", "08", ", append=True", "", "append=True"),
     ("precision", "09", ', dtype="float32"', "", "last layer"),
     ("replicas", "10", "with strategy.scope():", "if True:", "strategy.scope()"),
+    ("replicas", "10", "with strategy.scope():", LOADS_OUTSIDE, "a resumed run"),
+    ("replicas", "10", '"replicas":', '"devices":', 'the key "replicas"'),
     ("folds", "11", "== args.fold", "== 0", "same regions"),
 ]
 ALWAYS = {"data leakage", "worse model"}  # The others run in `make test-full`.
@@ -75,7 +78,15 @@ def test_a_mistake_in_the_program_is_named(verdict, tmp_path, name, step, old, n
     "name", ["program", "pipeline", "callbacks", "resuming", "precision", "replicas", "folds"]
 )
 def test_a_later_step_passes_each_earlier_check(verdict, name):
-    assert verdict(name, "13") == "Correct.\n"
+    assert verdict(name, "13").startswith("Correct.\n")
+
+
+@pytest.mark.full
+@pytest.mark.tensorflow
+def test_replicas_that_differ_from_one_device_are_reported(verdict):
+    pooling = "layers.GlobalAveragePooling2D(),"
+    said = verdict("replicas", "10", old=pooling, new=pooling + " layers.Dropout(0.5),")
+    assert said.startswith("Correct.\n") and "They differ." in said
 
 
 @pytest.mark.full

@@ -1,11 +1,95 @@
 """Checks for the episode on several GPUs."""
 
+import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfhpc.checks import attempted, require
+from tfhpc.checks._trial import own_file, training, trial
+
+_AGREEMENT = 1e-4  # Rounding moves a first epoch's loss by much less than this.
+
+
+def check_mirrored_training(train_mirrored: Callable[..., Any]) -> None:
+    import keras
+    import tensorflow as tf
+
+    count = 512
+    pixels = np.random.default_rng(0).random((count, 784), "float32")
+    examples = tf.data.Dataset.from_tensor_slices((pixels, np.arange(count) % 10))
+    for devices in (["CPU:0", "CPU:1"], ["CPU:0"]):
+        replicas = len(devices)
+        model = train_mirrored(tf.distribute.MirroredStrategy(devices), examples)
+        attempted(model, hint="build, compile and train the model, and then return it.")
+        require(isinstance(model, keras.Model), "return the model, and not what fit() returns.")
+        require(
+            model.distribute_strategy.num_replicas_in_sync == replicas,
+            f"the strategy has {replicas} replica(s), and the model does not. Build and compile "
+            "the model inside `with strategy.scope():`, with the strategy that you are given.",
+        )
+        steps = int(model.optimizer.iterations.numpy()) if model.compiled else 0
+        require(steps, "the model has not been trained. Compile it, and call fit() for one epoch.")
+        wanted = count // (64 * replicas)
+        require(
+            steps == wanted,
+            f"{replicas} replica(s) made {steps} steps on {count} images, and should make {wanted}."
+            " Train for one epoch, with a global batch that gives each replica 64 images.",
+        )
+        rate = float(np.asarray(model.optimizer.learning_rate))
+        require(
+            np.isclose(rate, 0.02 * replicas),
+            f"with {replicas} replica(s) your learning rate is {rate:g}. It should be 0.02 on one, "
+            "and grow by the same factor as the global batch.",
+        )
+
+
+def check_project_replicas(project: Path) -> str:
+    """Episode 10: the program trains on two replicas. The note compares that with one device."""
+    program = own_file(project, "train.py").read_text(encoding="utf-8", errors="replace")
+    # A track may leave out Episode 8, and then the program has no checkpoint to load.
+    runs = [training(2, kill_at=1), training(2)] if "initial_epoch" in program else [training(2)]
+    with trial(project) as tried:
+        first, *resumed = tried.train(*runs, two_devices=True)
+        require(
+            all(fit["replicas"] == 2 for fit in first["fits"]),
+            "we gave it two devices, and the model is on one. Make tf.distribute.MirroredStrategy()"
+            ", and build and compile the model inside `with strategy.scope():`.",
+        )
+        require(
+            all(fit["replicas"] == 2 for run in resumed for fit in run["fits"]),
+            "a new run uses two devices, but a resumed run uses only one. Call load_model() for "
+            "the checkpoint inside `with strategy.scope():` too.",
+        )
+        losses = [logs["loss"] for run in (first, *resumed) for logs in _epochs(run)]
+        require(
+            all(map(math.isfinite, losses)),
+            "on two replicas the loss is NaN. Does a last, small batch leave one replica with no "
+            "images? Use batch(..., drop_remainder=True) for training.",
+        )
+        require(
+            tried.result().get("replicas") == 2,
+            'result.json needs the key "replicas", with the value strategy.num_replicas_in_sync.',
+        )
+        [alone] = tried.train(training(2, out="runs/one-device", kill_at=1))
+    return _comparison(_epochs(alone)[0]["loss"], losses[0])
+
+
+def _epochs(run: dict[str, Any]) -> list[dict[str, float]]:
+    return [logs for fit in run["fits"] for logs in fit["logs"]]
+
+
+def _comparison(on_one: float, on_two: float) -> str:
+    losses = f"The first epoch's loss is {on_one:.4f} on one device, and {on_two:.4f} on two."
+    if abs(on_one - on_two) < _AGREEMENT:
+        return f"{losses} They agree."
+    # Dropout and batch normalisation are sound choices, so a difference is not a wrong answer.
+    return (
+        f"{losses} They differ. That is expected with dropout or batch normalisation, with no "
+        "seed, or with a batch that grows with the replicas. Find out which applies to you."
+    )
 
 
 def check_all_reduce(all_reduce: Callable[..., Any]) -> None:
@@ -61,7 +145,7 @@ def check_mirror_safe(normalisation: Callable[[], Any], batches: Callable[..., A
         + (
             "Take that argument out, and look for one that shares the statistics across devices."
             if isinstance(layer, keras.layers.BatchNormalization)
-            else "Keep BatchNormalization, and mend it with an argument."
+            else "Keep BatchNormalization, and correct it with an argument."
         ),
     )
     with strategy.scope():

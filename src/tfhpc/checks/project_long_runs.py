@@ -118,23 +118,6 @@ def check_project_request(project: Path) -> None:
     )
 
 
-def check_project_replicas(project: Path) -> None:
-    """Episode 10: the model is made in a MirroredStrategy's scope, and trains on two replicas."""
-    with trial(project) as tried:
-        fit = tried.train(training(2), two_devices=True)[0]["fits"][-1]
-        require(
-            fit["replicas"] == 2,
-            "we gave it two devices, and the model is on one. Make tf.distribute.MirroredStrategy()"
-            ", and build and compile the model inside `with strategy.scope():`.",
-        )
-        require(
-            all(math.isfinite(logs["loss"]) for logs in fit["logs"]),
-            "on two replicas the loss is NaN. Does a last, small batch leave one replica with no "
-            "images? Use batch(..., drop_remainder=True) for training.",
-        )
-        tried.result()
-
-
 def _require_requeue(script: str) -> None:
     options = {option.name: option.value for option in scheduler.read_directives(script).options}
     commands = _jobs.commands_of(script)
