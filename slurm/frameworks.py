@@ -95,7 +95,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=out) as exchange:
         folder = Path(exchange)
         np.savez(folder / "problem.npz", x_train=x, y_train=y, x_test=x_test, epochs=args.epochs)
-        np.savez(folder / "start.npz", **start)
+        np.savez(folder / "start.npz", **start)  # type: ignore[arg-type]
         model.save(folder / "start.keras")
         print("Training with Keras on TensorFlow")
         on_tensorflow = frameworks_keras.run(folder)

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -171,7 +171,7 @@ def read(folder: str | Path) -> Profile:
 
     step_times = []
     wait_times = []
-    operation_times = Counter[str]()
+    operation_times: defaultdict[str, float] = defaultdict(float)
     total_steps = 0
     for marker in markers:
         waits = _during(marker, events.waits)
@@ -184,7 +184,8 @@ def read(folder: str | Path) -> Profile:
             operation_times[operation.name] += operation.end - operation.start
         total_steps += steps
 
-    operations = [(name, ms / total_steps) for name, ms in operation_times.most_common() if ms]
+    slowest_first = sorted(operation_times.items(), key=lambda pair: pair[1], reverse=True)
+    operations = [(name, ms / total_steps) for name, ms in slowest_first if ms]
     return Profile(step_times, wait_times, operations)
 
 

@@ -70,7 +70,8 @@ class Trial:
         `judge_first` sees the first run's `fit` before a failure of a later run is reported.
         """
         (self.folder / "plan.json").write_text(json.dumps(asdict(plan)), encoding="utf-8")
-        command = [sys.executable, Path(__file__).with_name("_probe.py"), "plan.json", "seen.json"]
+        probe = Path(__file__).with_name("_probe.py")
+        command = [sys.executable, str(probe), "plan.json", "seen.json"]
         # The kernel may hold a GPU that admits only one process, and may itself be inside a job.
         variables = {name: value for name, value in os.environ.items() if "SLURM" not in name}
         variables |= {"CUDA_VISIBLE_DEVICES": "-1", "MPLBACKEND": "agg"}

@@ -1,7 +1,8 @@
 """The quiz and its key: every question, or those that a workshop answers."""
 
-import tomllib
 from typing import Any
+
+import tomllib
 
 from tfhpc import lesson
 from tfhpc.lesson.workshop_file import Workshop

@@ -49,7 +49,7 @@ _SIZES = [_sizes(family) for family in _FAMILIES]
 def all_spellings(units: Mapping[str, float]) -> dict[str, float]:
     """Add the other spellings and sizes of these units: `{"min": 1}` gains `"hours": 60`."""
     given = {name.lower(): factor for name, factor in units.items()}
-    added = {}
+    added: dict[str, float] = {}
     for name, factor in given.items():
         families = [sizes for sizes in _SIZES if name in sizes]
         if len(families) == 1:  # "m" alone could be minutes or megabytes
