@@ -88,17 +88,7 @@ def check_project_pretrained(project: Path) -> None:
             len(set(first["labels"])) > 3,
             "the images that --limit keeps are of only a few classes. Choose them at random.",
         )
-        require(
-            first["trainable"] < first["weights"] / 10,
-            "the first stage trains the backbone too. Set backbone.trainable = False first.",
-        )
-        if first["backbone_input"]:
-            lowest, highest = first["backbone_input"]
-            require(
-                -3 < lowest < -0.5 and 0 < highest < 3.5,
-                f"the backbone gets values from {lowest:.1f} to {highest:.1f}. It expects pixels "
-                "that are divided by 255, once, and then normalised with ImageNet's statistics.",
-            )
+        require_first_stage(first)
         require(len(fits) > 1, "there is only one stage. Unfreeze the backbone, and fit again.")
         require(
             last["trainable"] > first["trainable"],
@@ -119,6 +109,22 @@ def check_project_pretrained(project: Path) -> None:
         )
         _require_matching_loss(last)
         tried.result()
+
+
+def require_first_stage(fit: Seen) -> None:
+    """A head must train on a frozen backbone, which gets the input that it expects."""
+    require(
+        fit["trainable"] < fit["weights"] / 10,
+        "the first stage trains the backbone too. Set backbone.trainable = False first.",
+    )
+    if fit["backbone_input"]:
+        lowest, highest = fit["backbone_input"]
+        require(
+            -3 < lowest < -0.5 and 0 < highest < 3.5,
+            f"the backbone gets values from {lowest:.1f} to {highest:.1f}. It expects pixels "
+            "that are divided by 255, once, and then normalised with ImageNet's statistics.",
+        )
+    _require_matching_loss(fit)
 
 
 def _require_pipeline(fit: Seen) -> None:
