@@ -18,6 +18,7 @@ _JINJA = jinja2.Environment(
 )
 _JINJA.filters["shell"] = lambda value: shlex.quote(str(value))
 _JINJA.filters["json"] = json.dumps
+_JINJA.filters["percent"] = "{:.0%}".format
 
 
 def render(template: str | Path, **values: Any) -> str:
