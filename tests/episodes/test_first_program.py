@@ -1,6 +1,9 @@
-"""A learner who follows Episodes 2 and 3 word for word gets a program and a job that pass."""
+"""A learner who follows Episodes 2, 3 and 5 word for word gets a program and a job that pass."""
 
+import json
 import re
+import shutil
+import textwrap
 
 import pytest
 from nbclient import NotebookClient
@@ -15,6 +18,7 @@ from tfhpc.paths import ROOT
 
 TEXT = (ROOT / "episodes/03-first-job.md").read_text()
 [FIRST_PROGRAM] = re.findall(r"(?ms)^```python\n(.*?)^```", TEXT)
+FILES_TEXT = (ROOT / "episodes/05-tf-data.md").read_text()
 TRAINING = """\
     model = build_model(9)
     history = model.fit(
@@ -27,6 +31,15 @@ TRAINING = """\
     )
     model.save(out / "model.keras")
 """
+TRAINING_ON_FILES = """\
+    train = make_pipeline(paths[~held_out], labels[~held_out], training=True)
+    validation = make_pipeline(paths[held_out], labels[held_out], training=False)
+    model = build_model(len(class_names))
+    history = model.fit(
+        train, validation_data=validation, epochs=args.epochs, shuffle=False, verbose=2
+    )
+    model.save(out / "model.keras")
+"""
 
 
 def edited(text, changes):
@@ -36,9 +49,13 @@ def edited(text, changes):
     return text
 
 
+def answer(episode, label):
+    [exercise] = [e for e in exercises(ROOT / f"episodes/{episode}.md") if e.label == label]
+    return exercise.solution.partition("\ncheck(")[0]
+
+
 def learners_program():
-    [network] = [e for e in exercises(ROOT / "episodes/02-keras.md") if "network" in e.label]
-    build_model = network.solution.partition("\ncheck(")[0]
+    build_model = answer("02-keras", "ex-climate-network")
     option = '    parser.add_argument("--epochs", type=int, default=8)\n'
     changes = {
         "    return parser": f"{option}    return parser",
@@ -49,8 +66,26 @@ def learners_program():
     return edited(FIRST_PROGRAM, changes)
 
 
+def learners_program_for_files():
+    """Make the five changes that Episode 5 asks for."""
+    functions = re.findall(r"(?ms)^(def (?:list_images|read_image).*?)^```", FILES_TEXT)
+    functions.append(answer("05-tf-data", "ex-make-pipeline"))
+    [listing] = re.findall(r"(?ms)^(paths, classes, groups = .*?)^```", FILES_TEXT)
+    listing = edited(listing, {'project.folder() / "data/tiles"': "args.data"})
+    [loading] = re.findall(r"(?ms)^    images = np.load.*?== 0\n", FIRST_PROGRAM)
+    changes = {
+        "def main():": "\n".join([*functions, "def main():"]),
+        'default="data"': 'default="data/tiles"',
+        loading: textwrap.indent(listing, "    "),
+        TRAINING: TRAINING_ON_FILES,
+        "    result = {": '    result = {\n        "classes": class_names.tolist(),',
+    }
+    return edited(learners_program(), changes)
+
+
 def learners_job_script(example):
     changes = {
+        "".join(example.splitlines(keepends=True)[1:3]): "",
         "--job-name=train": "--job-name=climate",
         "slurm/train.py": 'train.py --out "runs/$SLURM_JOB_ID"',
     }
@@ -81,10 +116,14 @@ def test_the_tasks_lead_from_an_empty_project_to_a_result(cluster, tmp_path, mon
         NotebookClient(notebook, kernel_name="tfhpc", resources=resources).execute()
         return "".join(output.text for output in notebook.cells[0].outputs)
 
-    said = run(*re.findall(r"(?m)^!cd .* job.sbatch$", TEXT))
-    assert "not found" not in said and "error" not in said
-    [number] = re.findall(r"Submitted batch job (\d+)", said)
-    assert finish(cluster, folder, number).returncode == 0
+    def result_of(*lines):
+        said = run(*lines)
+        assert "not found" not in said and "error" not in said
+        [number] = re.findall(r"Submitted batch job (\d+)", said)
+        assert finish(cluster, folder, number).returncode == 0
+        return json.loads((folder / f"runs/{number}/result.json").read_text())
+
+    on_arrays = result_of(*re.findall(r"(?m)^!cd .* job.sbatch$", TEXT))
     said = run(
         *re.findall(r"`(!(?:cat|tail) .*?)`", TEXT),
         "from tfhpc import check, project",
@@ -93,3 +132,18 @@ def test_the_tasks_lead_from_an_empty_project_to_a_result(cluster, tmp_path, mon
     )
     assert "Results are in" in said and '"gpus": ' in said
     assert said.count("Correct.") == 2, said
+
+    (folder / "train.py").write_text(learners_program_for_files())
+    said = run("from tfhpc import check, project", 'check("project-pipeline", project.folder())')
+    assert "Correct." in said, said
+    submit_tiles, submit_own = re.findall(r"`(!cd .*?)`", FILES_TEXT)
+    on_files = result_of(submit_tiles)
+    assert on_files["baseline"] == on_arrays["baseline"]
+    assert on_files["val_accuracy"] == pytest.approx(on_arrays["val_accuracy"], abs=0.08)
+
+    tiles = sorted((folder / "data/tiles").glob("*/*/*.png"))
+    for name, five in {"cats": tiles[:5], "dogs": tiles[-5:]}.items():
+        (folder / "mine" / name).mkdir(parents=True)
+        for tile in five:
+            shutil.copy(tile, folder / "mine" / name)
+    assert result_of(submit_own)["classes"] == ["cats", "dogs"]
