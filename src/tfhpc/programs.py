@@ -53,7 +53,16 @@ def _named(code: str, root: Path) -> list[Path]:
     """Return the programs, scripts and records whose file names appear in the code."""
     names = set(re.findall(r"[\w-]+\.\w+", code))
     patterns = ("slurm/*.*", "slurm/*/*.sh", "recorded/**/*.*")
-    return [path for pattern in patterns for path in root.glob(pattern) if path.name in names]
+    found = [path for pattern in patterns for path in root.glob(pattern) if path.name in names]
+    return [path for path in found if not _is_of_another_step(path.relative_to(root), code)]
+
+
+def _is_of_another_step(path: Path, code: str) -> bool:
+    """Every run has a result.json, so a recorded job counts only for code that names its step."""
+    if path.parts[:2] != ("recorded", "project"):
+        return False
+    step = path.parts[2]
+    return f"recorded/project/{step}" not in code and f'add_recorded_jobs("{step}")' not in code
 
 
 def _imported(code: str, root: Path) -> Iterator[Path]:

@@ -78,3 +78,18 @@ def test_a_file_that_only_a_comment_names_is_not_used(tmp_path):
     (tmp_path / "slurm/other.py").touch()
     used = programs.used_by("sbatch job.sbatch", tmp_path)
     assert {path.name for path in used} == {"job.sbatch", "main.py"}
+
+
+@pytest.mark.parametrize(
+    ("code", "steps"),
+    [
+        ('out / "result.json"', set()),
+        ('Path("../recorded/project/11") / "result.json"', {"11"}),
+        ('project.add_recorded_jobs("03"); read("result.json")', {"03"}),
+    ],
+)
+def test_a_recorded_job_is_used_only_by_code_that_names_its_step(tmp_path, code, steps):
+    for step in ("03", "11"):
+        (tmp_path / "recorded/project" / step).mkdir(parents=True)
+        (tmp_path / "recorded/project" / step / "result.json").touch()
+    assert {path.parent.name for path in programs.used_by(code, tmp_path)} == steps
