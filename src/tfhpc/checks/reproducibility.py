@@ -1,11 +1,15 @@
 """Checks for the episode on reproducibility."""
 
+import hashlib
+import json
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfhpc.checks import NotYet, attempted, require
+from tfhpc.checks import NotYet, ToDo, attempted, require
 
 
 def check_seed_everything(start_run: Callable[[int], Any]) -> None:
@@ -13,13 +17,17 @@ def check_seed_everything(start_run: Callable[[int], Any]) -> None:
     attempted(*runs)
     require(
         all(isinstance(r, tuple | list) and len(r) == 2 and hasattr(r[0], "weights") for r in runs),
-        "return both the model and the order, as the starter does: return model, order.",
+        "return both the model and the order: return model, order.",
+    )
+    require(
+        all(model.weights for model, _ in runs),
+        "the model has no weights yet. Begin it with keras.Input, and give it a Dense layer.",
     )
     weights = [np.concatenate([w.ravel() for w in model.get_weights()]) for model, _ in runs]
     orders = [np.asarray(order) for _, order in runs]
     require(
         all(o.ndim == 1 and sorted(o) == list(range(100)) for o in orders),
-        "order must still be the numbers 0 to 99, shuffled, as from permutation(100).",
+        "order must be the numbers 0 to 99, shuffled, as from permutation(100).",
     )
     for first, second in ((0, 1), (3, 4)):
         require(
@@ -36,6 +44,141 @@ def check_seed_everything(start_run: Callable[[int], Any]) -> None:
         not np.array_equal(weights[0], weights[2]) and not np.array_equal(orders[0], orders[2]),
         "seeds 1 and 2 share their weights or their order. Use the seed argument for both.",
     )
+
+
+def check_repeatable_run(start_run: Callable[[int], Any]) -> None:
+    # TensorFlow's public interface can switch determinism on, but cannot read it or switch it off.
+    from tensorflow.python.framework import config
+
+    was_enabled = config.is_op_determinism_enabled()
+    config.disable_op_determinism()
+    try:
+        check_seed_everything(start_run)
+        require(
+            config.is_op_determinism_enabled(),
+            "this repeats on a CPU, but a GPU would still add numbers in any order. Make "
+            "TensorFlow's operations deterministic too.",
+        )
+    finally:
+        if was_enabled:
+            config.enable_op_determinism()
+        else:
+            config.disable_op_determinism()
+
+
+def check_seed_spread(compare_rates: Callable[..., Any]) -> None:
+    rates, seeds = [0.01, 0.2], [3, 7, 8, 20]
+    calls = []
+
+    def accuracy(seed: int, rate: float) -> float:
+        return 0.5 + rate + seed * (0.01 + rate / 100)
+
+    # The batch comes second, as in the episode, so that a rate that is not named goes astray.
+    def train(seed: int, batch: int = 32, rate: float = 0.03) -> float:
+        calls.append((seed, rate))
+        return accuracy(seed, rate)
+
+    summary = compare_rates(train, list(rates), list(seeds))
+    attempted(summary, hint="return the dictionary.")
+    require(
+        sorted(calls) == sorted((seed, rate) for seed in seeds for rate in rates),
+        "call train(seed=seed, rate=rate) once for each of the given rates and seeds.",
+    )
+    require(
+        isinstance(summary, dict) and set(summary) == set(rates),
+        "return a dictionary whose keys are the rates.",
+    )
+    for rate in rates:
+        require(np.shape(summary[rate]) == (2,), "give each rate a pair: (mean, deviation).")
+        mean, deviation = summary[rate]
+        accuracies = [accuracy(seed, rate) for seed in seeds]
+        require(
+            np.isclose(mean, np.mean(accuracies), atol=1e-3),
+            f"the first number for the rate {rate} is not the mean of its own accuracies. Does "
+            "each rate start with an empty list?",
+        )
+        require(
+            not np.isclose(deviation, np.std(accuracies), atol=1e-3),
+            "NumPy's default underestimates the standard deviation of a few runs. Pass ddof=1.",
+        )
+        require(
+            np.isclose(deviation, np.std(accuracies, ddof=1), atol=1e-3),
+            f"the second number for the rate {rate} is not its accuracies' standard deviation.",
+        )
+
+
+def check_record_run(record_run: Callable[..., Any]) -> None:
+    import keras
+    import tensorflow as tf
+
+    with tempfile.TemporaryDirectory() as name:
+        data_file = Path(name, "data.bin")
+        data_file.write_bytes(bytes(range(256)))
+        folder = Path(name, "run")
+        record = _recorded(record_run, folder, {"seed": 3, "rate": 0.1}, data_file)
+        wanted = {
+            "val_accuracy": (0.75, "the accuracy that you are given"),
+            "settings": ({"seed": 3, "rate": 0.1}, "the dictionary that you are given"),
+            "data_sha256": (
+                hashlib.sha256(data_file.read_bytes()).hexdigest(),
+                "the hexdigest() of the file's contents, not of its name",
+            ),
+        }
+        for key, (value, description) in wanted.items():
+            require(record.get(key) == value, f'"{key}" should be {description}.')
+        versions = {"tensorflow": tf.__version__, "keras": keras.__version__}
+        require(
+            isinstance(record.get("versions"), dict)
+            and versions.items() <= record["versions"].items(),
+            '"versions" should be a dictionary, with the __version__ of "tensorflow" and "keras".',
+        )
+        _require_record_is_kept(record_run, folder, data_file)
+        empty_folder = Path(name, "another run")
+        empty_folder.mkdir()
+        _recorded(record_run, empty_folder, {"data": data_file}, data_file)
+
+
+def _recorded(
+    record_run: Callable[..., Any], folder: Path, settings: dict[str, Any], data_file: Path
+) -> dict[str, Any]:
+    """Have a run recorded in a folder that holds no result, and return the record."""
+    try:
+        record_run(folder, 0.75, settings, data_file)
+    except (FileNotFoundError, FileExistsError):
+        raise NotYet(
+            "the folder may be missing, or may exist with no result in it. For both cases, use "
+            "folder.mkdir(parents=True, exist_ok=True)."
+        ) from None
+    except TypeError as error:
+        require(
+            "Path is not JSON" not in str(error),
+            "the settings hold a path, which JSON has no type for. Give json.dumps default=str.",
+        )
+        raise
+    if not folder.exists():
+        raise ToDo("make the folder, and write result.json in it.")
+    require((folder / "result.json").exists(), "write the record to result.json, in the folder.")
+    try:
+        record = json.loads((folder / "result.json").read_bytes())
+    except ValueError:
+        record = None
+    require(isinstance(record, dict), "write a dictionary to result.json, with json.dumps().")
+    return record
+
+
+def _require_record_is_kept(record_run: Callable[..., Any], folder: Path, data_file: Path) -> None:
+    before = (folder / "result.json").read_bytes()
+    refused = False
+    try:
+        record_run(folder, 0.5, {"seed": 4}, data_file)
+    except FileExistsError:
+        refused = True
+    require(
+        (folder / "result.json").read_bytes() == before,
+        "a second run in the same folder replaced the first one's record. Test whether result.json "
+        "exists before you write it.",
+    )
+    require(refused, "the second run was not recorded, and nobody was told. Raise FileExistsError.")
 
 
 def check_real_difference(standard_errors_apart: Callable[..., Any]) -> None:
