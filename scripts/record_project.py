@@ -47,7 +47,10 @@ class Recording:
             files[log.name] = neutralise(log.read_text(encoding="utf-8"), names).encode()
         for path in self.folder.glob("runs/**/*"):
             if path.name in KEPT:
-                files[path.relative_to(self.folder).as_posix()] = path.read_bytes()
+                content = path.read_bytes()
+                if path.suffix == ".csv":  # Git stores LF, and checksums must hold in a clone.
+                    content = content.replace(b"\r\n", b"\n")
+                files[path.relative_to(self.folder).as_posix()] = content
         copies.write(files, target)
         used = programs.checksums((ROOT / project_steps.SOLUTIONS / step).glob("*.*"))
         target.with_suffix(".checksums").write_text(json.dumps(used, indent=1) + "\n")
@@ -67,10 +70,11 @@ def warned_job(recording: Recording) -> None:
 
 
 def map_of_the_earth(recording: Recording) -> None:
-    job = recording.submit("job.sbatch")
+    throttle = "--array=0-4%1"  # The practice cluster's nodes all share one machine's cores.
+    job = recording.submit(throttle, "job.sbatch")
     recording.wait(job)
     recording.keep("11")
-    recording.wait(recording.submit("predict.sbatch", f"runs/{job}"))
+    recording.wait(recording.submit(throttle, "predict.sbatch", f"runs/{job}"))
     subprocess.run([sys.executable, "report.py", f"runs/{job}"], cwd=recording.folder, check=True)
 
 

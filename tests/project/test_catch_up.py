@@ -16,6 +16,13 @@ from tfhpc.lesson import project_steps
 from tfhpc.lint import lint
 from tfhpc.paths import ROOT
 
+WAITS_FOR_A_FILE = """
+import os, time
+print("started")
+while not os.path.exists("go"):
+    time.sleep(0.1)
+"""
+
 
 @pytest.fixture
 def top(tmp_path, monkeypatch):
@@ -132,6 +139,24 @@ def test_step_8_carries_on_after_the_warning(cluster, small_project):
     assert not [one for one in here if "train.py" in one.info["cmdline"]], "it outlived its job"
     history = (folder / f"runs/{number}/history.csv").read_text().split()
     assert [row.partition(",")[0] for row in history] == ["epoch", "0", "1", "2"]
+
+
+def test_a_warning_requeues_only_its_own_task_of_an_array(cluster, small_project):
+    folder = small_project("11")
+    (folder / "train.py").write_text(WAITS_FOR_A_FILE)
+    number = submit(cluster, folder, "--array=0-1", "job.sbatch")
+    logs = [folder / f"climate-{number}_{task}.out" for task in (0, 1)]
+
+    def starts():
+        return [log.read_text().count("started") if log.exists() else 0 for log in logs]
+
+    wait_until(lambda: starts() == [1, 1], "both tasks")
+    # The last task is the one whose SLURM_JOB_ID is the array's own number.
+    cluster.run("scancel", "--batch", "--signal=USR1", f"{number}_1")
+    wait_until(lambda: "REQUEUE" in logs[1].read_text(), "the requeue")
+    (folder / "go").touch()
+    assert finish(cluster, folder, number).returncode == 0
+    assert starts() == [1, 2]
 
 
 @pytest.mark.tensorflow

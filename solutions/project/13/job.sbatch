@@ -21,9 +21,13 @@ set -euo pipefail
 export PATH="$PWD/.venv/bin:$PATH" PYTHONNOUSERSITE=1
 # --- end of set-up ---
 
+# In an array, name this one task. The array's number alone would requeue all five.
+job=${SLURM_JOB_ID:-}
+if [[ ${SLURM_ARRAY_JOB_ID:-} ]]; then
+    job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+fi
 # Slurm warns this script a minute before the time limit. It stops Python, and queues again.
-trap 'kill $!; wait; scontrol requeue "$SLURM_JOB_ID"' USR1
-# bash acts on a signal at once only in `wait`, so Python runs in the background.
+trap 'kill $!; wait; scontrol requeue "$job"' USR1
 # Each task of the array trains one fold. On a cluster without arrays, one job trains all five.
 run=runs/${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}
 for fold in ${SLURM_ARRAY_TASK_ID:-0 1 2 3 4}; do
