@@ -12,7 +12,7 @@ from tfhpc import lesson, sites
 from tfhpc.book.blocks import page_text
 from tfhpc.cli import main
 from tfhpc.errors import UserError
-from tfhpc.lesson import schedule, welcome, workshop_file
+from tfhpc.lesson import project_steps, schedule, welcome, workshop_file
 from tfhpc.paths import ROOT
 from workshop_fixtures import shown, write_workshop
 
@@ -30,7 +30,8 @@ def test_a_track_is_a_workshop_file_that_needs_no_caution(track):
 
 
 def test_the_two_days_teach_all_but_the_optional_episodes():
-    assert workshop_file.load("two-day").episodes == lesson.episodes()[:15]
+    taught = {episode.number for episode in workshop_file.load("two-day").episodes}
+    assert taught == {"01", "02", *project_steps.STEPS}
 
 
 def test_the_pages_example_is_planned(tmp_path, capsys):
