@@ -17,6 +17,7 @@ COMMANDS = {
     "frameworks": "slurm/frameworks.py",
     "transfer-experiments": "slurm/transfer_experiments.py --data cifar10-jpeg",
     "transfer-cifar10": "slurm/transfer.py --data cifar10-jpeg --backbone resnet50 --size 64",
+    "transfer-climates": "slurm/transfer_climates.py",
 }
 
 

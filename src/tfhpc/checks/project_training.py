@@ -113,6 +113,12 @@ def check_project_pretrained(project: Path) -> None:
 
 def require_first_stage(fit: Seen) -> None:
     """A head must train on a frozen backbone, which gets the input that it expects."""
+    # Without an Input the head has no weights yet, and fit() fails in the Normalization layer.
+    require(
+        fit["trainable"] > 0,
+        "the head has no weights to train. Begin the model with keras.Input((32, 32, 3)), and "
+        "freeze only the backbone.",
+    )
     require(
         fit["trainable"] < fit["weights"] / 10,
         "the first stage trains the backbone too. Set backbone.trainable = False first.",
