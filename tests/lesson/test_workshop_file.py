@@ -29,9 +29,14 @@ def test_a_track_is_a_workshop_file_that_needs_no_caution(track):
     assert schedule.cautions(workshop_file.load(track)) == []
 
 
-def test_the_two_days_teach_all_but_the_optional_episodes():
+def test_the_two_days_take_the_project_to_its_end():
     taught = {episode.number for episode in workshop_file.load("two-day").episodes}
-    assert taught == {"01", "02", *project_steps.STEPS}
+    assert taught == {"01", "02", *project_steps.STEPS} - {"10"}
+
+
+def minutes_of(*numbers):
+    chosen = [episode for episode in lesson.episodes() if episode.number in numbers]
+    return sum(episode.teaching + episode.exercises for episode in chosen)
 
 
 def test_the_pages_example_is_planned(tmp_path, capsys):
@@ -40,7 +45,7 @@ def test_the_pages_example_is_planned(tmp_path, capsys):
     text = said(capsys, "workshop", "plan", "--workshop", tmp_path / "workshop.toml")
     for words in (
         "Episode 03 relies on 02, which is left out",
-        "| 13:45 | 36 | 03 Your first training job",
+        f"| 13:45 | {minutes_of('03')} | 03 Your first training job",
         "| 10 | Our storage, explained",
         "called tf-class for that account on Monday 2027-03-15, 12:30-",
         "4 GPUs in the partition accel",
@@ -53,8 +58,8 @@ def test_the_pages_example_is_planned(tmp_path, capsys):
 def test_a_wrong_order_and_a_long_stretch_are_named(tmp_path):
     workshop = workshop_file.load(write_workshop(tmp_path, "[2, 1, 5, 3]"))
     assert schedule.cautions(workshop) == [
-        "Episode 05 relies on 03, which comes later: submitting a job and reading its log.",
-        "From 09:15, 135 minutes have no break.",
+        "Episode 05 relies on 03, which comes later: your project's program and job script.",
+        f"From 09:15, {minutes_of('01', '02', '03', '05')} minutes have no break.",
     ]
 
 
@@ -157,7 +162,7 @@ def test_the_files_texts_stay_text_in_what_learners_read(tmp_path):
 def test_a_new_file_plans_as_it_stands_and_with_every_line_uncommented(tmp_path, capsys):
     path = tmp_path / "ours.toml"
     said(capsys, "workshop", "new", path, "--track=one-day", "--site=della")
-    assert "14 TensorFlow or PyTorch?" in said(capsys, "workshop", "plan", "--workshop", path)
+    assert "06 Transfer learning" in said(capsys, "workshop", "plan", "--workshop", path)
     assert "exists" in said(capsys, "workshop", "new", path, status=1)
     path.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", path.read_text()))
     assert workshop_file.load(path).class_folder == str(tmp_path / "class")

@@ -63,7 +63,7 @@ def test_the_plan_uses_the_instructors_numbers(capsys):
     assert main(["workshop", "plan", *options.split(), "--job-minutes", "5"]) == 0
     text = " ".join(capsys.readouterr().out.split())
     assert "| 08:30 | 15 | Welcome" in text
-    assert "| train | 2 × 1 | 35 min |" in text
+    assert "| 05 | project/job | 2 × 1 | 35 min |" in text
     for words in (
         "Monday 2027-03-15, 07:30-",
         "Tuesday 2027-03-16",
@@ -74,12 +74,12 @@ def test_the_plan_uses_the_instructors_numbers(capsys):
 
 
 def test_every_job_is_counted_and_a_plan_that_does_not_fit_is_named():
-    assert submissions(lesson.episodes()[2]) == {"train": 2}
-    workshop = replace(workshop_file.load("one-day"), students=25, gpus=4)
+    assert submissions(lesson.episodes()[4]) == {"project/job": 2}
+    workshop = replace(workshop_file.load("two-day"), students=25, gpus=4)
     text = " ".join(plan.plan(workshop, sites.load()).split())
-    assert "| 03 | train | 2 × 1 | 36 min | in pairs |" in text
-    assert "Episode 03 does not fit: its jobs take 39 minutes, and it lasts 36. Ask for 5 " in text
-    assert "at least 2 on each of 2 nodes" in text
+    assert "| 05 | project/job | 2 × 1 | 36 min | everyone |" in text
+    assert "| 11 | project/job | 5 × 1 | 93 min | in pairs |" in text
+    assert "Episode 11 does not fit: its jobs take 96 minutes, and it lasts " in text
     assert not plan.misfits(replace(THIRTY, students=25, gpus=5), sites.load())
 
 
@@ -116,3 +116,9 @@ def test_the_handout_has_every_task_and_no_solution():
     for exercise in every:
         assert exercise.starter in handout
         assert not exercise.solution or exercise.solution not in handout
+
+
+def test_the_letter_asks_for_the_nodes_that_several_workers_need(tmp_path):
+    (tmp_path / "ours.toml").write_text('format = 1\nprogramme = ["10"]\nstudents = 25\ngpus = 4')
+    text = letter.request(workshop_file.load(str(tmp_path / "ours.toml")), sites.load())
+    assert "at least 2 on each of 2 nodes" in " ".join(text.split())

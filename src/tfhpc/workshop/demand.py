@@ -30,6 +30,10 @@ class Demand:
     gpus: int  # that one job holds, on all of its nodes together
     jobs_each: int  # more than one for an array, or if a student submits the script again
 
+    @property
+    def is_of_project(self) -> bool:
+        return self.script.startswith(_PROJECT)
+
     def waves(self, workshop: Workshop, team: int = 1) -> int | None:
         """Count the rounds of jobs that the class needs. None if even one job does not fit."""
         at_once = workshop.gpus // self.gpus
@@ -69,7 +73,9 @@ def submissions(episode: Episode) -> Counter[str]:
     different_commands = set(_SUBMISSION.findall(core))
     counts = Counter(script for _, script in different_commands)
     if episode.number in project_steps.STEPS:
-        for _, script in sorted(set(_PROJECT_SUBMISSION.findall(core))):
+        for command, script in sorted(set(_PROJECT_SUBMISSION.findall(core))):
+            if "--array=" in command:  # It repeats a few tasks of an array that is counted already.
+                continue
             if project_steps.has_file(episode.number, f"{script}.sbatch"):
                 counts[_PROJECT + script] += 1
     return counts

@@ -78,7 +78,8 @@ def _day_table(slots: list[Slot]) -> str:
 
 def _who_submits(need: Demand, episode: Episode, workshop: Workshop) -> str:
     advice = need.advice(workshop, episode.teaching + episode.exercises)
-    if advice == "everyone" and need.advice(workshop, episode.exercises) != "everyone":
+    is_tight = advice == "everyone" and need.advice(workshop, episode.exercises) != "everyone"
+    if is_tight and not need.is_of_project:  # Learners must write their own script first.
         advice = "everyone, as the episode starts"
     return advice if need.script in submissions(episode) else f"optional: {advice}"
 
