@@ -20,7 +20,9 @@ def parse_arguments():
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--pretrained", type=Path, help="folder of a ResNet's weights")
     parser.add_argument("--limit", type=int, help="train on this many images only")
-    precision = "mixed_float16" if tf.config.list_physical_devices("GPU") else "float32"
+    # Several replicas can disagree about whether their float16 gradients have overflowed.
+    has_one_gpu = len(tf.config.list_physical_devices("GPU")) == 1
+    precision = "mixed_float16" if has_one_gpu else "float32"
     parser.add_argument("--precision", default=precision)
     parser.add_argument("--fold", type=int, choices=range(5), default=0)
     return parser.parse_args()
