@@ -170,6 +170,22 @@ def test_what_is_impossible_gets_a_message_and_no_script(page):
         assert not page.get_by_role("button", name="Download").is_visible()
 
 
+def test_limits_and_modules_are_those_of_the_kind_of_job(page):
+    job = {"nodes": "1", "hours": "1", "minutes": "0", "cores": "", "memory": ""}
+    job |= {"account": "lab", "program": "train.py", "resumes": False}
+    anvil = [job | {"cluster": "Anvil (Purdue)", "gpus": gpus} for gpus in ("0", "1")]
+    on_cpu, on_gpu = page.evaluate(SCRIPTS, anvil)
+    assert "module load conda" in on_cpu and "modtree/gpu" not in on_cpu
+    assert "modtree/gpu" in on_gpu
+    for cluster, typed, field, says in [
+        ("Della (Princeton)", {"gpus": "0", "cores": "200"}, "cores", "from 1 to 192"),
+        ("Della (Princeton)", {"gpus": "1", "cores": "200"}, "cores", "from 1 to 48"),
+        ("Roihu (CSC)", {"gpus": "4", "nodes": "2"}, "gpus", "at most 2: such a job"),
+    ]:
+        assert page.evaluate(SCRIPTS, [job | typed | {"cluster": cluster}]) == [""]
+        assert says in page.locator(f"#job-{field}-fault").inner_text()
+
+
 def test_a_line_break_never_reaches_the_script(page):
     # A one-line field drops line breaks by itself, so this goes past the form.
     write = """(field) => jobChoices.write(

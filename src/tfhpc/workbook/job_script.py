@@ -127,7 +127,7 @@ def _range(usual: int, least: int, most: int) -> dict[str, int]:
 def _refusal(job: sites.Site, gpus: int, nodes: int) -> dict[str, str] | None:
     """Which choice the cluster cannot meet, and why. `fill` would change it without asking."""
     if gpus != at_most(gpus, job.gpus_per_node):
-        return {"gpus": f"Choose at most {job.gpus_per_node}, which is all that a node has here."}
+        return {"gpus": f"Choose at most {job.gpus_per_node}: such a job cannot have more here."}
     if gpus < job.min_gpus:
         return {"gpus": f"Choose at least {job.min_gpus}: such a job cannot have fewer here."}
     if nodes != at_most(nodes, job.max_nodes):
