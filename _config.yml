@@ -13,6 +13,7 @@ parse:
 sphinx:
   extra_extensions:
     - sphinx_exercise
+    - tfhpc.book.downloads
     - tfhpc.book.extension
     - tfhpc.book.listings
     - tfhpc.book.search

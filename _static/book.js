@@ -46,6 +46,44 @@ addEventListener("DOMContentLoaded", () => {
   for (const frame of document.querySelectorAll(".picture")) watcher.observe(frame);
 });
 
+// A table that is too wide says that it scrolls. On a phone its rows become cards instead.
+(() => {
+  function markWideTables() {
+    const frames = [...document.querySelectorAll("article .pst-scrollable-table-container")];
+    for (const frame of frames) frame.classList.remove("too-wide");
+    for (const frame of frames.filter((one) => one.scrollWidth > one.clientWidth + 1)) {
+      frame.classList.add("too-wide");
+      const headings = frame.querySelectorAll("thead th");
+      for (const cell of frame.querySelectorAll("td")) {
+        cell.dataset.heading = headings[cell.cellIndex]?.textContent?.trim() ?? "";
+      }
+    }
+  }
+  addEventListener("load", markWideTables);
+  addEventListener("resize", markWideTables);
+  addEventListener("toggle", markWideTables, { capture: true });
+})();
+
+// From a folder, a browser opens a text file that it was asked to download. It does save a file that
+// a script has made, so downloads.py writes each one as a script too, which calls saveDownload.
+/** @param {string} name @param {string} base64 */
+function saveDownload(name, base64) {
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+addEventListener("click", (event) => {
+  const link = event.target instanceof Element && event.target.closest("a[download][href]");
+  if (!(link instanceof HTMLAnchorElement) || link.protocol !== "file:") return;
+  const top = new URL(document.documentElement.dataset.content_root ?? "", location.href);
+  const path = link.pathname.slice(top.pathname.length);
+  if (path.endsWith(".gz")) return;
+  event.preventDefault();
+  const src = new URL(`_static/downloads/${path.replaceAll(".", "-")}.js`, top).href;
+  const onerror = () => location.assign(link.href);
+  document.head.append(Object.assign(document.createElement("script"), { src, onerror }));
+});
+
 // Paper is white, whatever the theme.
 addEventListener("beforeprint", () => {
   const { dataset } = document.documentElement;

@@ -190,6 +190,16 @@ def test_tab_and_arrow_keys_reach_a_verdict_which_an_edit_withdraws(tab, site):
     assert count_beside(tab, "killed-job") == 1
 
 
+def test_a_verdict_comes_into_view_from_the_windows_edge(tab, site):
+    form = open_form(tab, site, "killed-job")
+    form.get_by_role("radio", name="Ask for a GPU with more memory").check()
+    button = form.locator("[type=submit]")
+    button.evaluate("button => button.scrollIntoView({block: 'end', behavior: 'instant'})")
+    button.dispatch_event("click")
+    verdict = form.locator(".verdict").bounding_box()
+    assert verdict["height"] and verdict["y"] + verdict["height"] <= tab.viewport_size["height"]
+
+
 def test_moves_are_announced_and_progress_is_cleared(tab, site):
     name = first_of("order")
     form, written = open_form(tab, site, name), QUESTIONS[name].parts[0].options

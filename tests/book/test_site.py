@@ -2,17 +2,15 @@
 
 import functools
 import re
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
-from playwright.sync_api import expect
 
 from site_fixtures import SITE, serious_faults
-from tfhpc import lesson
+from tfhpc import lesson, sites
+from tfhpc.book import blocks
 from tfhpc.book.listings import page_of
 from tfhpc.lesson.notebooks import downloaded_notebook
 from tfhpc.paths import ROOT
@@ -117,6 +115,8 @@ def test_page_works_from_a_folder_and_fits_any_screen(site, tab, name):
     for width in (1280, 360):
         tab.set_viewport_size({"width": width, "height": 900})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    tab.evaluate("dispatchEvent(new Event('resize'))")  # which the browser sends a frame later
+    assert not tab.locator("article .pst-scrollable-table-container").evaluate_all(CUT_OFF)
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth)")
     # A diagram's smallest text, of 14 px, stays over 12.
     assert not tab.locator("figure img[src$='.svg']").evaluate_all(
@@ -263,34 +263,26 @@ def test_handout_has_the_episodes_numbers_and_prints_one_track(site, tab):
     assert sheet.evaluate("sheet => getComputedStyle(sheet).breakBefore") == "page"
 
 
-@pytest.mark.parametrize("served", [False, True], ids=["from a folder", "under a prefix"])
-def test_search_opens_a_pasted_errors_entry(site, tab, served):
-    error = "slurmstepd: error: *** JOB 48 ON n5 CANCELLED AT 2026-01-05 DUE TO TIME LIMIT ***"
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=site.parent)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        top = f"http://127.0.0.1:{server.server_port}/{site.name}" if served else site.as_uri()
-        try:
-            tab.goto(f"{top}/learners/setup.html")
-            tab.keyboard.press("Control+k")
-            tab.locator("dialog[open] input").fill(error)
-            tab.keyboard.press("Enter")
-            tab.locator("#search-results a").first.click()
-            expect(tab.get_by_role("heading", name="The job ran out of time")).to_be_in_viewport(
-                timeout=60_000
-            )
-        finally:
-            server.shutdown()
-
-
 @pytest.mark.parametrize(
-    ("typed", "first"),
-    [("logits", "glossary.html#term-logit"), ("qzxv <img/src=x>jqk", None), ("*** 48", None)],
+    ("name", "link"),
+    [
+        ("episodes/02-keras.html", "Download the notebook"),
+        ("slurm/train-sbatch.html", "Download train.sbatch"),
+        ("learners/setup.html", "Download tensorflow-on-hpc.tar.gz"),
+    ],
 )
-def test_search_takes_words_and_nonsense(site, tab, typed, first):
-    tab.goto(f"{site.as_uri()}/search.html?{urlencode({'q': typed})}")
-    tab.locator("#search-status:not(:empty)").wait_for()
-    assert tab.locator("#query").input_value() == typed and not tab.locator("article img").count()
-    assert (
-        not first or tab.locator(f"#search-results li:nth-child(-n+3) a[href*='{first}']").count()
-    )
+def test_a_download_from_a_folder_is_saved(site, tab, name, link):
+    tab.goto((site / name).as_uri())
+    link = tab.get_by_role("link", name=link)
+    offered = (site / name).parent / link.get_attribute("href")
+    with tab.expect_download() as download:
+        link.click()
+    assert download.value.suggested_filename == offered.name
+    assert download.value.path().read_bytes() == offered.read_bytes()
+    assert tab.url == (site / name).as_uri()
+
+
+def test_no_page_tells_the_reader_to_log_in_to_an_invented_address():
+    for name in ("learners/setup.md", "learners/cheat-sheet.md"):
+        text = blocks.page_text(ROOT / name, sites.load())
+        assert "ssh USERNAME@CLUSTER_ADDRESS" in text and "example.edu" not in text

@@ -78,6 +78,12 @@ def test_a_workshops_texts_stay_text_in_the_theme_and_the_surveys(ours, tmp_path
     assert any("--no-sharing" in code.get_text() for code in front.select("article :is(code, pre)"))
 
 
+def test_the_handout_names_the_workshop(tmp_path):
+    workshop = workshop_file.load(write_workshop(tmp_path, '["01"]', "title = 'Spring school'"))
+    handout = blocks.page_text(ROOT / "instructors/handout.md", sites.load(), workshop)
+    assert "Workshop: Spring school" in handout
+
+
 def test_dollars_in_a_workshops_texts_make_no_formula_in_a_notebook(ours):
     heading = welcome.heading(workshop_file.load(ours / "workshop.toml"))
     [cell] = assemble([nbformat.v4.new_markdown_cell(heading)]).cells
@@ -104,5 +110,6 @@ def test_the_site_is_the_workshops(ours, tab, tmp_path):
     assert "nobody else could use" in tab.locator("#ex-idle-cards").inner_text()
     tab.get_by_role("link", name="Slides").click()
     assert "What a job costs here" in tab.locator("h1").inner_text()
+    assert tab.locator(".course").inner_text() == TITLE
     tab.goto((ours / "site/episodes/02-keras.html").as_uri())
     assert tab.locator("article h1").inner_text().startswith("2. ")

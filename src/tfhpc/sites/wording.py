@@ -21,7 +21,7 @@ def prose(site: Site) -> dict[str, str]:
     """Commands have no markup. `title` and `ondemand` fit in a sentence; the rest are sentences."""
     _refuse_open_quotes(site)
     site = _with_some_account(site)
-    host = shlex.quote(site.login or "cluster.example.edu")
+    host = shlex.quote(site.login or "CLUSTER_ADDRESS")
     steps, install_note = install.steps(site)
     profile = shlex.quote(site.reference or site.name)
     account = " --account ACCOUNT" if site.account == "ACCOUNT" else ""

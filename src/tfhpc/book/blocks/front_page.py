@@ -21,6 +21,7 @@ def render(site: sites.Site, workshop: Workshop) -> str:
         heading=welcome.heading(workshop),
         assumed=welcome.assumed(workshop, _LINK),
         login=code_block(sites.prose(site)["login"], "bash"),
+        lacks_address=not site.login,
         commands=code_block(_commands(site, workshop), "bash"),
         reservation=reservation,
         timetables=welcome.timetables(workshop, _LINK),

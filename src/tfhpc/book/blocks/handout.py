@@ -9,6 +9,7 @@ from tfhpc.lesson.exercises import Exercise, exercises
 from tfhpc.lesson.markup import code_block
 from tfhpc.lesson.source import FURTHER
 from tfhpc.lesson.workshop_file import Workshop
+from tfhpc.markdown import as_text
 from tfhpc.sites import Site
 
 
@@ -16,7 +17,8 @@ def render(site: Site, workshop: Workshop | None) -> str:
     episodes = workshop.episodes if workshop else lesson.episodes()
     sheets = [(episode, *_tasks(episode, site)) for episode in episodes]
     template = Path(__file__).with_name("handout.md.in")
-    return templates.render(template, sheets=sheets, offers_tracks=not workshop)
+    title = as_text(workshop.title) if workshop else ""
+    return templates.render(template, sheets=sheets, title=title, offers_tracks=not workshop)
 
 
 def _tasks(episode: Episode, site: Site) -> tuple[list[str], list[str]]:

@@ -104,6 +104,7 @@
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       readerProgress.record(name, check());
+      output.scrollIntoView({ block: "nearest", behavior: "instant" });
     });
     form.addEventListener("input", withdrawVerdict);
     form.addEventListener("reset", () => {
