@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import tomllib
 from bs4 import BeautifulSoup, Tag
 from docutils.utils import new_document
 from sphinx.application import Sphinx
@@ -16,9 +17,12 @@ from tfhpc.book.interactive import assets
 from tfhpc.book.interactive.tools import LOG_SCRIPTS
 from tfhpc.book.page import Page
 
-# Solutions would give answers away, and the handout repeats the episodes.
-_LEFT_OUT = ".solution, .headerlink, .section-number, .episode-facts, form, script, style, [hidden]"
-_REPEATS = ("instructors/handout",)
+WORDS = tomllib.loads(Path(__file__).with_name("search_words.toml").read_text(encoding="utf-8"))
+_NOT_TEXT = ".headerlink, .section-number, .episode-facts, form, script, style, [hidden]"
+_FOLD_LABELS = "details.hide > summary"
+_ANSWERS = ".solution, .instructor, .tag_hide-output .cell_output"
+# The handout repeats the episodes, and the quiz is not to be read beforehand.
+_SKIPPED_PAGES = ("instructors/handout", "instructors/quiz")
 _PAGE = """<section id="search"><h1>Search</h1>
 <noscript><p>Search needs JavaScript.</p></noscript>
 <form role="search" class="site-search">
@@ -26,6 +30,16 @@ _PAGE = """<section id="search"><h1>Search</h1>
 <input id="query" name="q" type="search" class="form-control" autocapitalize="off">
 <button class="btn btn-primary">Search</button></form>
 <p id="search-status" role="status"></p><ol id="search-results"></ol></section>"""
+
+
+def remove_answers(body: BeautifulSoup, page: str) -> None:
+    """Remove what the page folds away so that the reader thinks first."""
+    for tag in body.select(_ANSWERS):
+        tag.extract()
+    for box in body.select("details.sd-dropdown"):
+        is_question = bool(box.summary and box.summary.get_text().strip().endswith("?"))
+        if is_question or page.startswith("episodes/"):
+            box.extract()
 
 
 def places(body: BeautifulSoup) -> Iterator[tuple[str, str, str]]:
@@ -36,7 +50,7 @@ def places(body: BeautifulSoup) -> Iterator[tuple[str, str, str]]:
         texts = [tag.extract().get_text() for tag in tags if tag]
         return " ".join(" ".join(texts).split())
 
-    for tag in body.select(_LEFT_OUT):
+    for tag in body.select(f"{_NOT_TEXT}, {_FOLD_LABELS}"):
         tag.extract()
     # Inner ones go first, so that each piece of text belongs to one place.
     for tag in reversed(body.select("section[id], details.sd-dropdown[id], .glossary > dt[id]")):
@@ -49,28 +63,36 @@ def places(body: BeautifulSoup) -> Iterator[tuple[str, str, str]]:
 
 class Index:
     def __init__(self) -> None:
-        self.places: list[dict[str, str]] = []
+        self.places: list[dict[str, object]] = []
 
     def page(
         self, app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object
     ) -> str | None:
         if page == "search":
             context.update(title="Search", body=_PAGE)
-            assets.add(app, *LOG_SCRIPTS, "language_data.js", "search-places.js", "search.js")
+            assets.add(app, *LOG_SCRIPTS, "language_data.js", "search-places.js")
+            assets.add(app, "search-rank.js", "search.js")
             return "page.html"
-        if doctree and page not in _REPEATS:
-            within = app.env.titles[page].astext()
-            for anchor, title, text in places(Page(context["body"]).body):
-                address = f"{page}.html#{anchor}"
-                self.places.append(dict(address=address, page=within, title=title, text=text))
+        if doctree and page not in _SKIPPED_PAGES:
+            self._add_page(page, app.env.titles[page].astext(), Page(context["body"]).body)
         elif 'id="listing"' in context.get("body", ""):  # by name: code would drown the prose
             name, text = context["title"], "The whole file, and its download."
-            self.places.append(dict(address=f"{page}.html", page=name, title=name, text=text))
+            place = dict(address=f"{page}.html", page=name, title=name, text=text)
+            self.places.append({**place, "otherTitles": []})
         return None
+
+    def _add_page(self, page: str, page_title: str, body: BeautifulSoup) -> None:
+        remove_answers(body, page)
+        top = body.section and body.section.get("id")
+        for anchor, title, text in places(body):
+            other_titles = WORDS["titles"].get(page if anchor == top else f"{page}#{anchor}", [])
+            place = dict(address=f"{page}.html#{anchor}", page=page_title, title=title, text=text)
+            self.places.append({**place, "otherTitles": other_titles})
 
     def write(self, app: Sphinx, error: Exception | None) -> None:
         # A script, since a page that is read from a folder may not fetch data.
         script = f"const SEARCH_PLACES = {json.dumps(self.places)};\n"
+        script += f"const SEARCH_SYNONYMS = {json.dumps(WORDS['synonyms'])};\n"
         if not error:
             Path(app.outdir, "_static", "search-places.js").write_text(script, encoding="utf-8")
 
