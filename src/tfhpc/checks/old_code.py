@@ -27,7 +27,8 @@ def check_port_training(train: Callable) -> None:
     except (AttributeError, ValueError, TypeError) as error:
         require("fit_generator" not in str(error), "Keras 3 has no fit_generator. Use fit.")
         require("'lr'" not in str(error), "in Keras 3, lr is called learning_rate.")
-        require("loss_weights" not in str(error), _NAME_THE_METRICS)
+        # The third argument of compile is now loss_weights, which cannot be text.
+        require("dtype='string'" not in str(error), _NAME_THE_METRICS)
         raise
     if not model.compiled:
         raise ToDo("compile the model, and then call fit.")
