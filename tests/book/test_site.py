@@ -259,8 +259,9 @@ def test_handout_has_the_episodes_numbers_and_prints_one_track(site, tab):
     tab.emulate_media(media="print")
     assert numbers() == core
     assert tab.locator(".handout-choices").inner_text().split() == ["Track:", "half", "day"]
-    sheet = tab.locator("section:has(> .handout-sheet)").first
-    assert sheet.evaluate("sheet => getComputedStyle(sheet).breakBefore") == "page"
+    sheets = tab.locator("section:has(> .handout-sheet):visible")
+    breaks = sheets.evaluate_all("all => all.map(sheet => getComputedStyle(sheet).breakBefore)")
+    assert breaks == ["auto", "page", "page"]  # the first shares its page with the title
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@ const siteSearch = (() => {
   const [TITLE_COUNTS, PAIR_WEIGHT, PAGE_WEIGHT] = [2, 0.4, 0.2];
   const REPEAT_WEIGHT = 0.85; // for each better hit on the same page
   /** @type {Record<string, number>} Most readers are learners, who want the lesson first. */
-  const FOLDER_WEIGHTS = { instructors: 0.7, benchmarks: 0.7, reference: 0.85, slurm: 0.85 };
+  const WEIGHTS = {
+    "instructors/": 0.7, "benchmarks/": 0.7, "reference/": 0.85, "slurm/": 0.85, "learners/glossary": 0.85,
+  };
 
   const stemmer = new Stemmer();
   /** @type {Map<string, string>} */
@@ -105,7 +107,7 @@ const siteSearch = (() => {
       }));
       if (!bm25) return [];
       const likeness = Math.max(...titles.map((title) => share(words, title) * share(title, words)));
-      const weight = FOLDER_WEIGHTS[place.address.split("/")[0]] ?? 1;
+      const weight = Object.entries(WEIGHTS).find(([start]) => place.address.startsWith(start))?.[1] ?? 1;
       return { place, score: weight * (bm25 / most + 0.7 * likeness + PAGE_WEIGHT * share(words, page)) };
     });
     /** @type {Map<string, number>} */
