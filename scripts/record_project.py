@@ -26,6 +26,11 @@ class Recording:
     def __init__(self, folder: Path, env: dict[str, str]) -> None:
         self.folder = folder
         self.env = env
+        # Taken before any job runs, so that a later edit makes the record stale.
+        self.checksums = {
+            step: programs.checksums((ROOT / project_steps.SOLUTIONS / step).glob("*.*"))
+            for step in project_steps.STEPS
+        }
 
     def run(self, *command: str) -> str:
         return scheduler.run(*command, env=self.env, cwd=self.folder).strip()
@@ -52,7 +57,7 @@ class Recording:
                     content = content.replace(b"\r\n", b"\n")
                 files[path.relative_to(self.folder).as_posix()] = content
         copies.write(files, target)
-        used = programs.checksums((ROOT / project_steps.SOLUTIONS / step).glob("*.*"))
+        used = self.checksums[step]
         target.with_suffix(".checksums").write_text(json.dumps(used, indent=1) + "\n")
 
 
