@@ -274,7 +274,18 @@ def test_test_only_passes_on_the_cluster_s_refusal(cluster, slurm, tmp_path, mon
     for partition, status in [("gpu", 0), ("nowhere", 1)]:
         slurm.write(f"-t 5;;-p {partition} | true")
         assert main(["lint", "--test-only", str(tmp_path / "job.sh")]) == status
-    assert "invalid partition" in capsys.readouterr().out
+        assert main(["lint", str(tmp_path / "job.sh")]) == status
+    assert "job.sh:3: error: sbatch says: invalid partition" in capsys.readouterr().out
+    assert main(["lint", "--text-only", str(tmp_path / "job.sh")]) == 0
+
+
+def test_this_cluster_does_not_judge_a_script_for_another(cluster, slurm, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", str(cluster.conf))
+    (tmp_path / "far.toml").write_text('format = 2\ncpu_partition = "far"\n')
+    slurm.write("-t 5;;-p far | cd /far-away/project")
+    assert main(["lint", "--site", str(tmp_path / "far.toml"), str(tmp_path / "job.sh")]) == 0
+    slurm.write("-t 5;;-p gpu;;-G 1 | cd /far-away/project")
+    assert main(["lint", str(tmp_path / "job.sh")]) == 1
 
 
 def test_the_exercise_s_check_agrees_with_sbatch(slurm):

@@ -171,8 +171,26 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.parametrize("line", ["-m=16G", "--cpu-bind=cores", "--signal=soon", "--time"])
+def test_a_correction_is_not_guessed(line):
+    assert {f.fix for f in lint(script(f"{line} | true")) if f.level == "error"} == {""}
+
+
+def test_errors_come_first_and_routine_advice_last():
+    faults = lint(script("-a 1-3 | python train.py\nbash other.py"))
+    assert [fault.rule for fault in faults] == ["wrong-interpreter", "time", "buffered"]
+
+
+def test_idle_nodes_are_given_up_only_if_the_program_cannot_use_them(tmp_path):
+    fixes = []
+    for source in ("import keras", "import keras; keras.distribution.initialize()"):
+        (tmp_path / "train.py").write_text(source)
+        fixes.append(lint(script(f"-N 2 | {TRAIN}"), folder=tmp_path)[0].fix)
+    assert fixes == ["#SBATCH --nodes=1", f"srun {TRAIN}"]
+
+
 def test_the_command_prints_the_place_and_the_corrected_line(command):
-    assert command(script(f"-t 5;;--mem=16 | {TRAIN}")) == (
+    assert command(script(f"-t 5;;--mem=16 | {TRAIN}"), "--text-only") == (
         1,
         "my job.sh:3: error: A bare number is megabytes, so this asks for 16 MB. [memory]\n"
         "    #SBATCH --mem=16G\n1 error in 1 script.\n",
@@ -214,7 +232,7 @@ def test_test_only_without_slurm_says_so(command, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs ShellCheck")
-@pytest.mark.parametrize("body", [f"{TRAIN} \\ \n  --fast", "RATE = 3"])
+@pytest.mark.parametrize("body", ["echo a \\ \n  b", "RATE = 3"])
 def test_shellcheck_finds_the_slips_of_bash(command, body):
     status, output = command(script(f"-t 5 | {body}"))
     assert status == 1 and "[shellcheck]" in output

@@ -1,18 +1,17 @@
-"""tfhpc lint SCRIPT... [--site SITE] [--json] [--test-only]"""
+"""tfhpc lint SCRIPT... [--site SITE] [--json] [--test-only | --text-only]"""
 
 import argparse
 import dataclasses
 import json
-import os
 import shlex
 import sys
 from pathlib import Path
 
 from tfhpc import sites
 from tfhpc.errors import UserError
-from tfhpc.lint import Fault, lint, others, unsilenced
+from tfhpc.lint import Fault, lint
 from tfhpc.lint.faults import counted
-from tfhpc.lint.job import tidied
+from tfhpc.lint.here import lint_here
 from tfhpc.text import printable
 
 FORMAT = 1
@@ -23,8 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scripts", metavar="SCRIPT", nargs="+", help="- reads standard input")
     parser.add_argument("--site", help="also apply this profile's rules: a name or a .toml file")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
-    parser.add_argument(
-        "--test-only", action="store_true", help="also ask sbatch, without submitting anything"
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--test-only", action="store_true", help="wait for sbatch's opinion, and fail without it"
+    )
+    where.add_argument(
+        "--text-only", action="store_true", help="do not look at this machine's files or Slurm"
     )
     parser.epilog = (
         "Run it in the folder that you submit from. Errors exit with 1, and advice alone with 0. "
@@ -35,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     site = sites.load(args.site) if args.site else None
     texts = {name: _read(name) for name in args.scripts}
-    found = {name: _faults(name, text, site, args.test_only) for name, text in texts.items()}
+    found = {name: _faults(name, text, site, args) for name, text in texts.items()}
     if args.json:
         rows = [
             {"file": name, **dataclasses.asdict(fault)}
@@ -64,17 +67,12 @@ def _read(name: str) -> str:
     return raw.decode(errors="replace")
 
 
-def _faults(name: str, text: str, site: sites.Site | None, test_only: bool) -> list[Fault]:
-    faults = lint(text, site, Path.cwd(), environment=os.environ)
-    if any(fault.rule == "log-folder" for fault in faults):  # only this rule needs the version
-        faults = lint(text, site, Path.cwd(), others.slurm_version(), os.environ)
-    lines_with_errors = {fault.line for fault in faults if fault.level == "error"}
-    for fault in others.ask_shellcheck(tidied(text)):
-        if fault.line not in lines_with_errors:
-            faults.append(fault)
-    if test_only:
-        faults += others.ask_sbatch(text)
-    return [_with_file_name(fault, name) for fault in unsilenced(faults, tidied(text))]
+def _faults(name: str, text: str, site: sites.Site | None, args: argparse.Namespace) -> list[Fault]:
+    if args.text_only:
+        faults = lint(text, site)
+    else:
+        faults = lint_here(text, site, test_only=args.test_only or None)
+    return [_with_file_name(fault, name) for fault in faults]
 
 
 def _with_file_name(fault: Fault, name: str) -> Fault:

@@ -68,6 +68,12 @@ class Job:
         return not (run.name == "eval" and re.search("hook|init|shell", run.arguments))
 
     @property
+    def steps(self) -> list[shell.Assignment | Run]:
+        """The assignments and commands in order. On one line, the assignments come first."""
+        steps: list[shell.Assignment | Run] = [*self.script.assignments, *self.runs]
+        return sorted(steps, key=lambda step: step.line)
+
+    @property
     def is_countable(self) -> bool:
         """Whether the script's own lines say what the job gets."""
         return bool(self.asked.options) and not self.asked.heterogeneous

@@ -61,10 +61,19 @@ class Use:
     guarded: bool  # it has a default, or stands in a test or a branch
 
 
+@dataclass(frozen=True)
+class Output:
+    """A file that a redirection writes."""
+
+    line: int
+    path: str
+
+
 @dataclass
 class Script:
     commands: list[Command] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     comments: dict[int, str] = field(default_factory=dict)
     functions: dict[str, str] = field(default_factory=dict)
@@ -122,6 +131,9 @@ def _note(node: Node, within: frozenset[str], script: Script) -> None:
             script.commands.append(Command(line, text, words, within))
     elif node.type == "variable_assignment":
         _assign(node, name, within, script)
+    elif node.type == "file_redirect" and ">" in text:
+        if target := node.child_by_field_name("destination"):
+            script.outputs.append(Output(line, _value(target, script.values)))
     elif node.type == "for_statement":
         script.values.pop(_text(node.child_by_field_name("variable")), None)
     elif node.type in ("simple_expansion", "expansion") and (used := re.search(r"\w+", text)):

@@ -16,6 +16,7 @@ BLANK = "<>"  # stands for whatever a template left to be filled in
 EXAMPLES = {
     "time": "01:30:00", "mem": "8G", "mem-per-cpu": "4G", "mem-per-gpu": "16G", "gres": "gpu:1",
     "array": "0-9", "signal": "B:USR1@120", "mail-type": "END,FAIL", "open-mode": "append",
+    "dependency": "afterok:1234",
 }  # fmt: skip
 
 _PLACEHOLDER = re.compile(
@@ -30,7 +31,10 @@ _MISTAKEN = {
     "stdout": "output", "stderr": "error", "log": "output", "mem-per-node": "mem",
     "mem-per-task": "mem-per-cpu", "cpus-per-node": "cpus-per-task", "time-limit": "time",
 }  # fmt: skip
-_ONLY_FOR_SRUN = ("pty", "mpi", "label", "cpu-bind")
+_ONLY_FOR_SRUN = (
+    "pty", "mpi", "label", "cpu-bind", "cpu_bind", "accel-bind", "unbuffered", "kill-on-bad-exit",
+    "exact", "overlap", "multi-prog", "preserve-env", "task-prolog", "task-epilog", "het-group",
+)  # fmt: skip
 
 _DASH = "[\u2010-\u2015\u2212]"
 _LONG = "|".join(sorted(options.NAMES, key=len, reverse=True))
@@ -125,8 +129,9 @@ def _read_line(text: str, number: int, meant: Directives) -> list[Fault]:
 
 def _without_value(argument: Argument, number: int) -> Fault:
     message = f"{argument.word} has no value, so sbatch takes the next option for one, or stops."
-    fix = directive(argument.name, EXAMPLES.get(argument.name, "VALUE"))
-    return error(number, "directive-syntax", message, fix)
+    if argument.name in EXAMPLES:
+        message += f" An example is --{argument.name}={EXAMPLES[argument.name]}."
+    return error(number, "directive-syntax", message)
 
 
 def _stray(words: list[str], number: int, meant: Directives) -> Fault:
@@ -152,11 +157,13 @@ def _unknown(argument: Argument, number: int) -> tuple[str, Fault]:
     """Return the option that was most likely meant, and the fault."""
     name = argument.name
     message = f"sbatch has no option {argument.word.partition('=')[0]}"
+    if name in _ONLY_FOR_SRUN:
+        return name, error(number, "unknown-option", f"{message}. It is an option of srun.")
     if meant := _likely_name(name):
         fix = directive(meant, argument.value or "")
         return meant, error(number, "unknown-option", f"{message}.", fix)
     is_ambiguous = any(full.startswith(name) for full in options.NAMES)
-    if is_ambiguous or not argument.word.startswith("--") or name in _ONLY_FOR_SRUN:
+    if is_ambiguous or not argument.word.startswith("--"):
         return name, error(number, "unknown-option", f"{message}. See `man sbatch`.")
     return name, advice(number, "unknown-option", f"{message}, unless your cluster adds it.")
 
@@ -166,4 +173,6 @@ def _likely_name(name: str) -> str:
         return ""
     plain = name.lower().replace("_", "-")
     near = difflib.get_close_matches(plain, options.NAMES, n=1, cutoff=0.82)
+    if near and difflib.get_close_matches(plain, _ONLY_FOR_SRUN, n=1, cutoff=0.9):
+        return ""
     return _MISTAKEN.get(plain) or (near[0] if near else "")

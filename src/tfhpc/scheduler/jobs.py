@@ -1,5 +1,6 @@
 """Jobs, as the scheduler remembers them (squeue) and as the accounting database does (sacct)."""
 
+import glob
 import os
 import re
 from contextlib import suppress
@@ -34,6 +35,7 @@ _SACCT = (
     *("JobID", "JobIDRaw", "User", "JobName", "State", "Reason", "NodeList", "Elapsed"),
     *("Timelimit", "ExitCode", "ReqTRES", "MaxRSS", "Reservation", "WorkDir", "SubmitLine"),
 )
+_SACCT_IF_OFFERED = ("StdOut", "StdErr", "SLUID")  # from 24.05 or later
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Job:
     reservation: str = ""
     memory_asked: int | None = None  # bytes, for each node
     memory_peak: int | None = None  # bytes, of the largest task, as sampled; needs the database
+    # Before 25.11, sacct takes 128 from a status above it, so its 9 may stand for 137.
+    exit_code_is_exact: bool = True
 
     @property
     def used_seconds(self) -> int | None:
@@ -115,10 +119,14 @@ def look_up(job_id: str, env: dict[str, str] | None = None) -> list[Job]:
         jobs = {job.id: job for job in accounted(f"--jobs={job_id}", env=env)}
     except UserError as error:
         advice = f"It forgets a job minutes after its end, and its database says: {error}"
-    peaks = {job.id: job.memory_peak for job in jobs.values()}
+    in_database = dict(jobs)
     if remembered:  # the database lags behind, and adds only an array's forgotten tasks
         jobs = {id: job for id, job in jobs.items() if "_" in id and job.state not in UNFINISHED}
-    jobs |= {job.id: replace(job, memory_peak=peaks.get(job.id)) for job in remembered}
+    for job in remembered:
+        known = in_database.get(job.id, job)
+        if "%S" in job.log + job.error_log:  # only the database is asked for that identifier
+            job = replace(job, log=known.log, error_log=known.error_log)
+        jobs[job.id] = replace(job, memory_peak=known.memory_peak)
     if not jobs:
         raise UserError(f"Slurm knows no job {job_id}. {advice}")
     return sorted(jobs.values(), key=lambda job: [int(n) for n in re.findall(r"\d+", job.id)])
@@ -138,8 +146,8 @@ def listed(*filters: str, env: dict[str, str] | None = None) -> list[Job]:
 
 def accounted(*filters: str, env: dict[str, str] | None = None) -> list[Job]:
     """The jobs in the accounting database. A UserError if the cluster has none."""
-    keeps_logs = "StdOut" in run("sacct", "--helpformat", env=env)  # from 24.05
-    fields = (*_SACCT, *(("StdOut", "StdErr") if keeps_logs else ()))
+    offered = run("sacct", "--helpformat", env=env).split()
+    fields = (*_SACCT, *(field for field in _SACCT_IF_OFFERED if field in offered))
     layout = ["--parsable", f"--delimiter={_SEPARATOR}", f"--format={','.join(fields)}"]
     rows = _rows(run("sacct", "--noheader", *layout, *filters, env=env), fields)
     peaks: dict[str, int] = {}
@@ -210,23 +218,38 @@ def _from_sacct(row: dict[str, str], peak: int) -> Job:
         reservation=row["Reservation"],
         memory_asked=memory_per_node(row["ReqTRES"]),
         memory_peak=peak or None,
+        exit_code_is_exact=False,
     )
     if not is_batch:
         return job
     if row.get("StdOut"):
-        return _with_logs(job, row["JobIDRaw"], row["StdOut"], row["StdErr"])
+        return _with_logs(job, row["JobIDRaw"], row["StdOut"], row["StdErr"], row.get("SLUID"))
     usual = _with_logs(job, row["JobIDRaw"], "", "")
     as_in_the_lesson = os.path.join(job.folder, f"{job.name}-{job.id}.out")
     return usual if os.path.exists(usual.log) else replace(job, log=as_in_the_lesson)
 
 
-def _with_logs(job: Job, number: str, output: str, errors: str) -> Job:
+def _with_logs(job: Job, number: str, output: str, errors: str, sluid: str | None = None) -> Job:
     array, _, task = job.id.partition("_")
     first_node = re.sub(r"\[(\d+)[^\]]*\]", r"\1", job.nodes).partition(",")[0]
     values = {"j": number, "J": number, "A": array, "a": task or "4294967294", "x": job.name}
     values |= {"u": job.user, "N": first_node, "n": "0", "t": "0", "s": "batch"}
+    values["b"] = values["a"][-1]
+    if sluid:
+        values["S"] = sluid
     output = output or ("slurm-%A_%a.out" if task else "slurm-%j.out")
-    log, error_log = (
-        os.path.join(job.folder, expanded(name, values)) for name in (output, errors or output)
-    )
+    log, error_log = (_log_path(job.folder, name, values) for name in (output, errors or output))
     return replace(job, log=log, error_log="" if error_log == log else error_log)
+
+
+def _log_path(folder: str, name: str, values: dict[str, str]) -> str:
+    """%r counts the job's restarts, so the log with the highest count is that of its last run."""
+    path = os.path.join(folder, expanded(name, values | {"r": "\0"}))
+    if "\0" not in path:
+        return path
+    shape = re.escape(path).replace("\0", r"\d+")
+    found = [
+        one for one in glob.glob(glob.escape(path).replace("\0", "*")) if re.fullmatch(shape, one)
+    ]
+    first_run = os.path.join(folder, expanded(name, values | {"r": "0"}))
+    return max(found, key=lambda one: (len(one), one), default=first_run)

@@ -25,6 +25,7 @@ MISTAKEN = {
     "LSB_JOBINDEX": "SLURM_ARRAY_TASK_ID", "PBS_O_WORKDIR": "SLURM_SUBMIT_DIR",
     "PBS_JOBID": "SLURM_JOB_ID", "NSLOTS": "SLURM_NTASKS", "PBS_NP": "SLURM_NTASKS",
 }  # fmt: skip
+_CONTAINER_OPTION = r" (--nv(?!\S)|--cleanenv|--no-home|--bind(?=[= ][/$~.])|-B(?= /\S*:/))"
 SET_BY_OPTION = {
     "SLURM_CPUS_PER_TASK": ("cpus-per-task", "cpus-per-gpu"),
     "SLURM_NTASKS": ("ntasks", "ntasks-per-node", "ntasks-per-gpu", "nodes"),
@@ -154,7 +155,42 @@ def pasted(job: Job) -> Iterator[Fault]:
             yield error(run.line, "pasted", message, run.command.one_line.replace("\u00a0", " "))
 
 
+def broken_lines(job: Job) -> Iterator[Fault]:
+    """Find a command that ends before its last line, so that its options run as a command."""
+    for command in job.script.commands:
+        if not re.match(r"--?[A-Za-z]", command.text) or command.line < 2:
+            continue
+        number = command.line - 1
+        above = job.lines[number - 1]
+        if re.search(r"\\[ \t]+(#.*)?$", above):
+            message = "Nothing may follow a \\, not even a space. The command ends here."
+            fix = re.sub(r"\\[ \t]+(#.*)?$", r"\\", above)
+        elif above.strip() and not above.lstrip().startswith("#"):
+            message = "This line has no \\ at its end, so the command ends here."
+            fix = "" if "#" in above else f"{above.rstrip()} \\"
+        else:
+            message, fix = "A comment or an empty line ends the command here.", ""
+        message += f" The option on line {command.line} is then run as a command."
+        yield error(number, "broken-line", message, fix.strip())
+
+
+def container_options(job: Job) -> Iterator[Fault]:
+    """Find an option of Apptainer's after the image, where it belongs to the program."""
+    for command in job.script.commands:
+        words = " ".join(command.words)
+        found = re.search(r"\b(apptainer|singularity) (exec|run) .*?\.(sif|simg|img)( .*)", words)
+        late = found and re.search(_CONTAINER_OPTION, found[4])
+        if found and late:
+            message = (
+                f"After the image, {late[1]} goes to the program and not to {found[1]}. "
+                "Put it before the image."
+            )
+            yield error(command.line, "container-option", message)
+
+
 RULES = [
+    broken_lines,
+    container_options,
     variables,
     braces,
     own_folder,

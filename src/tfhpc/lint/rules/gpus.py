@@ -18,6 +18,7 @@ _SUGGESTS_GPU = (
 _SEVERAL_GPUS = (
     r"(?i)strategy|distribut|parallel|multi.?gpu|gpu:|cuda:|device_count|multiproc|spawn"
 )
+_GPU_OF_RANK = r"(set_device\(|gpus\[|cuda:\{)(\w+\.)?local_rank(\(\))?[])}]"
 _FOR_TACC = r"^(gpu-[ah]100|h100$)"  # whole nodes, which take no request for GPUs
 
 
@@ -178,7 +179,24 @@ def task_for_each(job: Job) -> Iterator[Fault]:
             yield advice(run.line, "idle-gpus", message, f"#SBATCH --ntasks-per-node={gpus}")
 
 
+def more_tasks_than_gpus(job: Job) -> Iterator[Fault]:
+    gpus, tasks, nodes = job.gpus_per_node, job.tasks, job.nodes
+    if not (gpus and tasks and nodes and job.is_countable) or job.whole_nodes:
+        return
+    for run in job.work:
+        is_for_each_task = run.launcher and not {"ntasks", "ntasks-per-node"} & set(run.settings)
+        if is_for_each_task and run.is_python and not run.spawner and tasks > gpus * nodes:
+            message = (
+                f"{run.launcher} starts {tasks} processes, and the job has "
+                f"{counted(gpus * nodes, 'GPU')}. Training needs a GPU for each process."
+            )
+            sure = job.program_has(run, _GPU_OF_RANK)
+            yield error(run.line, "too-few-gpus", message, sure=sure)
+            return
+
+
 RULES = [
+    more_tasks_than_gpus,
     missing,
     idle,
     processes,

@@ -52,11 +52,21 @@ def _idle_nodes(job: Job, option: Option) -> Fault:
     last = job.work[-1]
     message = (
         f"The script runs on the first of these {job.nodes} nodes, and nothing starts work on "
-        f"the rest. Ask for one, or, if line {last.line} is written for several, put srun first."
+        "the rest. "
     )
+    is_for_one_node = job.program_has(last, _KNOWS_RANK) is False or last.flag("(?:num_)?threads")
+    if is_for_one_node:
+        message += "The program is not written for several nodes, so ask for one."
+        fix = job.rewritten(option, "nodes", 1)
+    else:
+        message += (
+            f"Start line {last.line} with srun. If its program is not written for several nodes, "
+            "ask for one instead."
+        )
+        fix = re.sub(r"^((?:\w+=\S* +|time +|exec +)*)", r"\1srun ", last.command.one_line)
     gets_node_list = any("NODELIST" in run.arguments for run in job.work) and not last.spawner
     sure = not _may_spread_unseen(job) and not gets_node_list
-    return error(option.line, "idle-nodes", message, job.rewritten(option, "nodes", 1), sure=sure)
+    return error(option.line, "idle-nodes", message, fix, sure=sure)
 
 
 def _idle_tasks(job: Job, option: Option) -> Iterator[Fault]:
@@ -137,8 +147,13 @@ def _copies_of_program(job: Job, run: Run, option: Option, tasks_per_node: int) 
 
 
 def measuring(job: Job) -> Iterator[Fault]:
-    """Find `tfhpc measure` in front of srun."""
-    for run in job.work:
+    """Find `tfhpc measure` in front of srun, or of a command that only a shell has."""
+    for run in job.runs:
+        if "tfhpc" in run.wrappers and run.name in ("source", "."):
+            message = f"tfhpc measure starts a program, and `{run.name}` is part of the shell."
+            parts = re.search(r"(tfhpc measure\b.*?-- )(\S+ \S+ )(python.*)", run.command.one_line)
+            fix = parts[2] + parts[1] + parts[3] if parts else ""
+            yield error(run.line, "measure-order", f"{message} Put it before the program.", fix)
         found = re.search(r"(tfhpc measure\b.*? -- )(srun\b.*? )(python.*)", run.command.one_line)
         if found:
             measure, srun, program = found.groups()

@@ -33,7 +33,7 @@ def folders(job: Job) -> Iterator[Fault]:
             for command in job.script.named("mkdir")
             if any(f"/{normpath(w)}".endswith(f"/{normpath(folder)}") for w in command.words[1:])
         ]
-        if re.search("%[jJAa]", folder):
+        if re.search("%[jJAaS]", folder):
             message = f"A folder named after the job cannot exist before it. {result}"
             fix = job.rewritten(option, option.name, f"%x-%j.{option.name[:3]}")
             yield error(option.line, "log-folder", message, fix, sure=job.slurm)
@@ -57,14 +57,15 @@ def overwritten(job: Job) -> Iterator[Fault]:
     if job.asked.get("open-mode").lower().startswith("a"):
         return
     for option in filter(None, map(job.asked.find, ("output", "error"))):
-        shared = not re.search(r"%\d*[ajJ]|^/dev/|[$<]", option.value)
+        shared = not re.search(r"%\d*[ajJS]|^/dev/|[$<]", option.value)
         if job.asked.find("array") and shared:
             stem, suffix = splitext(option.value)
             name = f"{stem}_%a{suffix}" if "%A" in stem else f"{stem}-%A_%a{suffix}"
             message = "Every task of the array writes over the same log."
             fix = job.rewritten(option, option.name, name)
             yield advice(option.line, "log-overwritten", message, fix)
-    if requeue := job.asked.find("requeue"):
+    requeue = job.asked.find("requeue")
+    if requeue and not re.search(r"%\d*[rS]", job.asked.get("output")):
         message = "A requeued job erases the log of its earlier run."
         yield advice(requeue.line, "log-overwritten", message, "#SBATCH --open-mode=append")
 

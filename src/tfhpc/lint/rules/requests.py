@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tfhpc.lint.faults import Fault, advice, counted, error
 from tfhpc.lint.job import Job
-from tfhpc.scheduler import directive, gpu_count, megabytes_of, minutes_of, options
+from tfhpc.scheduler import directive, gpu_count, megabytes_of, minutes_of, options, seconds_of
 
 
 def memory(job: Job) -> Iterator[Fault]:
@@ -21,7 +21,7 @@ def memory(job: Job) -> Iterator[Fault]:
         heavy = any(run.is_interpreted or run.spawner for run in job.work) or job.gpu_option
         if heavy or size < 100:
             message = f"A bare number is megabytes, so this asks for {size:.0f} MB."
-            fix = job.rewritten(option, option.name, f"{size if size <= 64 else 8:.0f}G")
+            fix = job.rewritten(option, option.name, f"{size:.0f}G") if size <= 64 else ""
             yield error(option.line, "memory", message, fix, sure=heavy and size < 100)
     elif size >= 3.9 * 1024**2 and option.value.upper().rstrip("B").endswith("G"):
         message = f"This asks for {size / 1024**2:.0f} TB. Did you mean megabytes?"
@@ -39,6 +39,13 @@ def time_limit(job: Job) -> Iterator[Fault]:
     if not option and job.asked.options and "--time" not in job.text:
         message = "With no --time the job gets the partition's default, which may be minutes."
         yield advice(job.top, "time", message, "#SBATCH --time=01:00:00")
+    elif option and job.work and 0 < (seconds := seconds_of(option.value) or 0) < 60:
+        message = (
+            f"This is {counted(seconds, 'second')}, which Slurm rounds up to one minute. "
+            "Write hours:minutes:seconds."
+        )
+        sure = seconds < 10 or (job.gpu_option and seconds < 30)
+        yield error(option.line, "time", message, sure=sure)
     elif option and option.value in ("24", "48", "72"):
         fix = job.rewritten(option, "time", f"{option.value}:00:00")
         yield advice(option.line, "time", "A bare number is minutes, not hours.", fix)
@@ -99,10 +106,27 @@ def conflicts(job: Job) -> Iterator[Fault]:
         yield error(option.line, "conflict", message, fix)
 
 
+def overruled(job: Job) -> Iterator[Fault]:
+    """Find --ntasks that leaves fewer tasks on each node than --ntasks-per-node names."""
+    option = job.asked.find("ntasks")
+    tasks, each = job.asked.number("ntasks"), job.asked.number("ntasks-per-node")
+    nodes = job.asked.number("nodes") or 1
+    if not (option and tasks and each and job.is_countable) or not nodes <= tasks < each * nodes:
+        return
+    if nodes == 1 or tasks <= each * (nodes - 1) or tasks == nodes:
+        message = (
+            f"--ntasks overrules --ntasks-per-node={each}, so the job has "
+            f"{counted(tasks, 'task')} and not {each * nodes}. Keep only the one that you mean."
+        )
+        is_launched = any(run.launcher and not run.spawner for run in job.work)
+        sure = is_launched and job.gpus_per_node == each
+        yield error(option.line, "conflict", message, sure=sure)
+
+
 def mail(job: Job) -> Iterator[Fault]:
     if (option := job.asked.find("mail-user")) and "mail-type" not in job.text:
         message = "Slurm sends no mail without --mail-type."
         yield advice(option.line, "mail", message, "#SBATCH --mail-type=END,FAIL")
 
 
-RULES = [memory, time_limit, repeated, conflicts, mail]
+RULES = [memory, time_limit, repeated, conflicts, overruled, mail]

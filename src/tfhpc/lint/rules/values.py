@@ -18,6 +18,8 @@ _SHAPES = {
     "nodes": r"\d+[kK]?([-,:]\d+[kK]?)*",
     "mail-type": rf"(?i)(.*,)?({_MAIL_TYPES})(,.*)?",
     "open-mode": r"(?i)[at].*",
+    "requeue": r"(?i)|expedite",
+    "distribution": r"(?i)(\*|block|cyclic|arbitrary|plane|(no)?pack).*",
     "dependency": rf"|{_DEPENDENCY}([,?]{_DEPENDENCY})*",
 }
 _HINTS = {
@@ -25,6 +27,8 @@ _HINTS = {
     "mem": " Write the memory as a whole number and one of M, G or T.",
     "gres": " Write gpu:COUNT or gpu:TYPE:COUNT, in small letters.",
     "gpus": " Write COUNT or TYPE:COUNT.",
+    "distribution": " That is the option which -m stands for. Memory is --mem.",
+    "requeue": " It needs no value.",
     "array": " Write FIRST-LAST, or a list with commas.",
 }
 _IN_A_LOG_NAME = {
@@ -47,18 +51,21 @@ def refused(job: Job) -> Iterator[Fault]:
             yield _variable(job, option, variable[0])
         elif name in ("output", "error", "input", "chdir") and value.startswith("~"):
             yield _tilde(job, option)
-        elif _is_readable(name, value):
+        elif is_readable(name, value):
             continue
         elif _TO_FILL_IN.fullmatch(value):
             yield advice(option.line, "placeholder", f"Fill in {value} first.")
         else:
             hint = _HINTS.get(name.partition("-per-")[0], "")
             message = f"sbatch refuses {value!r} for --{name}.{hint}"
-            fix = job.rewritten(option, name, _corrected(name, value))
+            meant = _corrected(name, value)
+            if not meant and name in EXAMPLES:
+                message += f" An example is --{name}={EXAMPLES[name]}."
+            fix = job.rewritten(option, name, meant) if meant else ""
             yield error(option.line, "bad-value", message, fix)
 
 
-def _is_readable(name: str, value: str) -> bool:
+def is_readable(name: str, value: str) -> bool:
     if name in ("time", "time-min"):
         return values.minutes_of(value) is not None
     if name in (*options.MEMORY_OPTIONS, "tmp"):
@@ -98,10 +105,10 @@ def _variable(job: Job, option: Option, variable: str) -> Fault:
 
 
 def _corrected(name: str, value: str) -> str:
-    """Return the likeliest meaning of a value that sbatch refuses, or else an example."""
+    """Return what a value that sbatch refuses must mean, or "" if that is not clear."""
     numbers = re.findall(r"\d{1,9}(?:\.\d{1,9})?", value)
     guess = value.strip(",;.")
-    if _is_readable(name, guess):
+    if is_readable(name, guess):
         return guess
     if name.startswith("mem") and (unit := re.search(r"(?i)\d ?([MGT])", value)):
         megabytes = float(numbers[0]) * 1024 ** "MGT".index(unit[1].upper())
@@ -113,13 +120,11 @@ def _corrected(name: str, value: str) -> str:
         guess = values.clock(round(minutes))
     elif name in options.GPU_OPTIONS:
         found = re.search(r"(?i)(?:^|[:=]|gpus?)(\d+)(?=$|[:,])", value)
-        count = found[1] if found else "1"
-        guess = f"gpu:{count}" if name == "gres" else count
+        if found:
+            guess = f"gpu:{found[1]}" if name == "gres" else found[1]
     elif name == "array" and len(numbers) == 2:
         guess = "-".join(sorted(numbers, key=float))
-    elif name == "dependency":
-        return "afterok:JOBID"
-    return guess if _is_readable(name, guess) else EXAMPLES.get(name, "1")
+    return guess if is_readable(name, guess) else ""
 
 
 RULES = [refused]
