@@ -5,7 +5,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-# Below src/tfhpc. A test compares this with what `lint`, `measure` and `explain` import.
+# Below src/tfhpc. A test compares this with what the four commands import.
 SOURCE = (
     "__init__.py",
     "__main__.py",
@@ -14,6 +14,7 @@ SOURCE = (
     "commands/explain.py",
     "commands/lint.py",
     "commands/measure.py",
+    "commands/try.py",
     "errors.py",
     "explain",
     "hardware.py",
@@ -25,6 +26,7 @@ SOURCE = (
     "scheduler",
     "sites",
     "text.py",
+    "trial",
 )
 # Parts of those packages that only the site and `tfhpc site detect` use.
 LEFT_OUT = ("explain/javascript.py", "scheduler/survey.py", "sites/detect")

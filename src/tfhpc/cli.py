@@ -16,6 +16,7 @@ COMMANDS = {
     "doctor": "check that this environment is fit to train in",
     "new": "start a project of your own, which needs no tfhpc to run",
     "lint": "find the faults in a job script, before it waits in the queue",
+    "try": "rehearse a job for a few minutes, and keep nothing that it writes",
     "measure": "run a command, and say what it used and what to ask for next time",
     "explain": "name the cause and the fix for a failed job",
     "cluster": "start or stop a practice Slurm cluster on this machine",
@@ -26,7 +27,7 @@ COMMANDS = {
     "sync": "regenerate notebooks/ and solutions/ from episodes/",
     "record": "record the scheduler transcripts that the book shows",
 }
-LIGHT_COMMANDS = ("lint", "measure", "explain")
+LIGHT_COMMANDS = ("lint", "try", "measure", "explain")
 # These start notebooks or jobs, or prepare them, so a missing package would show only later.
 _LEAD_TO_TRAINING = ("start", "doctor", "new", "ondemand", "sync", "record")
 
@@ -54,16 +55,26 @@ def _run(argv: list[str]) -> int:
     chosen = argv[0] if argv else ""
     if IS_LIGHT and chosen in COMMANDS and chosen not in LIGHT_COMMANDS:
         raise UserError(
-            f"this light install has only lint, measure and explain. `tfhpc {chosen}` needs the "
-            f"whole workbook. {installation.how_to_complete()}"
+            f"this light install has only lint, try, measure and explain. `tfhpc {chosen}` needs "
+            f"the whole workbook. {installation.how_to_complete()}"
         )
-    args = _parser(chosen).parse_args(argv)
+    args = _parse(chosen, argv)
     if chosen in _LEAD_TO_TRAINING and not installation.has_tensorflow():
         _say(
             "TensorFlow is not installed here, so notebooks and jobs cannot run yet. "
             + installation.how_to_complete()
         )
     return args.run(args)
+
+
+def _parse(chosen: str, argv: list[str]) -> argparse.Namespace:
+    """argparse cannot take options between `try`'s script and the script's own arguments."""
+    if chosen != "try" or "--" not in argv:
+        return _parser(chosen).parse_args(argv)
+    end = argv.index("--")
+    args = _parser(chosen).parse_args(argv[:end])
+    args.arguments = argv[end + 1 :]
+    return args
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:

@@ -1,6 +1,6 @@
 """What this installation lacks, and the command that installs it.
 
-`make book` installs only what the site needs, and the light install holds only three commands.
+`make book` installs only what the site needs, and the light install holds only four commands.
 """
 
 import importlib.util

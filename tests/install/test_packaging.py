@@ -68,6 +68,7 @@ from tfhpc.cli import main
 pathlib.Path("job.sh").write_text("#!/bin/bash\\n#SBATCH --time=2h\\n")
 pathlib.Path("job.out").write_text("slurmstepd: error: Exceeded job memory limit\\n")
 assert main(["lint", "--site", "frontera", "job.sh"]) == 1
+assert main(["try", "job.sh"]) == 1
 main(["explain", "job.out"])
 assert main(["measure", "--out", "usage", "--", "sleep", "0.2"]) == 0
 new = [module for name, module in sys.modules.items() if name not in before]
@@ -94,6 +95,8 @@ def test_the_light_wheel_builds_from_its_sdist_and_holds_only_what_it_needs(tmp_
 
     graph = grimp.build_graph("tfhpc", cache_dir=None)
     needed = {"tfhpc.__main__", *(f"tfhpc.commands.{name}" for name in cli.LIGHT_COMMANDS)}
+    # A trial's nodes and the job's own Python start these.
+    needed |= {"tfhpc.trial.node.main", *graph.find_descendants("tfhpc.trial.inside")}
     needed |= {module for start in needed for module in graph.find_upstream_modules(start)}
     packages = {module.rpartition(".")[0] for module in needed}
     assert held == needed | packages

@@ -36,6 +36,8 @@ def run(args: argparse.Namespace) -> int:
     project.create(folder, project.material(folder.name, site, args.template))
 
     print(f"Your project for {site.title} is in {folder}. To train its example:")
-    print(f"  cd {shlex.quote(str(folder))}\n  sbatch train.sbatch")
+    print(f"  cd {shlex.quote(str(folder))}")
+    print("  tfhpc try train.sbatch    # rehearses the job, and keeps nothing")
+    print("  sbatch train.sbatch")
     print("Then read README.md, and make train.py your own.")
     return 0

@@ -4,7 +4,7 @@ It suits Slurm 22.05 and later, and needs only the standard library.
 """
 
 from tfhpc.scheduler import constraints
-from tfhpc.scheduler.commands import is_practice, run
+from tfhpc.scheduler.commands import authentication_sockets, is_practice, run
 from tfhpc.scheduler.directives import (
     Directives,
     Option,
@@ -48,6 +48,7 @@ __all__ = [
     "Option",
     "Request",
     "accounted",
+    "authentication_sockets",
     "bytes_of",
     "clock",
     "constraints",

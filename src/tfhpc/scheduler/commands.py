@@ -29,3 +29,9 @@ def run(*command: str, env: dict[str, str] | None = None, cwd: Path | None = Non
 def is_practice(env: dict[str, str] | None = None) -> bool:
     settings = run("scontrol", "show", "config", env=env)
     return bool(re.search(r"^TaskProlog .*/tfhpc-cluster-", settings, re.MULTILINE))
+
+
+def authentication_sockets() -> list[str]:
+    """Return the socket of munge that Slurm's commands use, if it is not the default one."""
+    settings = run("scontrol", "show", "config")
+    return re.findall(r"^AuthInfo +=.*?(?:socket=| )(/[^,\n]+)", settings, re.MULTILINE)

@@ -89,9 +89,10 @@ class Job:
         return self.signal == 53 or (self.reason == "JobLaunchFailure" and not self.signal)
 
 
-def submit(*arguments: str, cwd: Path | None = None) -> str:
+def submit(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
     """Runs sbatch and returns the job's number. A site may print advice before it."""
-    return re.findall(r"^\d+", run("sbatch", "--parsable", *arguments, cwd=cwd), re.MULTILINE)[-1]
+    answer = run("sbatch", "--parsable", *arguments, cwd=cwd, env=env)
+    return re.findall(r"^\d+", answer, re.MULTILINE)[-1]
 
 
 def refusal(*arguments: str, cwd: Path | None = None) -> str:

@@ -19,7 +19,8 @@ DEFAULTS: dict[str, Any] = {
     if field.default is not MISSING and field.name != "reference"
 }
 _ANY_JOB = """account account_suffix qos partition constraint exclude extra_gres sbatch setup
-    job_scratch allows_mem min_cpus min_minutes max_cpus max_memory_gb max_minutes max_nodes"""
+    job_scratch allows_mem min_cpus min_minutes max_cpus max_memory_gb max_minutes max_nodes
+    test_partition test_qos"""
 _GPU_JOB = f"{_ANY_JOB} gpu_request gpu_type gpus_per_node cpus_per_gpu min_gpus"
 SECTION_KEYS = {
     "cpu": _ANY_JOB.split(),

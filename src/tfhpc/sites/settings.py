@@ -65,6 +65,8 @@ class Site:
     partition: str = ""
     constraint: str = ""
     account_suffix: str = ""
+    test_partition: str = ""
+    test_qos: str = ""
     extra_gres: str = ""
     sbatch: tuple[str, ...] = ()
     cpus_per_gpu: int = 0
