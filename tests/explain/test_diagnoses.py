@@ -36,6 +36,44 @@ def test_each_log_has_one_diagnosis_however_it_was_saved(name, monkeypatch):
     assert diagnosis(log) == expected
 
 
+@pytest.mark.parametrize("name", ["time-limit", "missing-package", "unknown.key", "disk-full"])
+def test_no_break_spaces_from_a_web_page_change_nothing(name):
+    assert report(read(REAL[name].replace(b" ", "\xa0".encode()))) == report(read(REAL[name]))
+
+
+def test_only_the_ends_of_a_very_long_word_are_searched():
+    word = "Ab" * 20_000 + "!"
+    assert len(reading.plain(word.encode())) < 1000
+    start, _, end = REAL["unknown.key"].rpartition(b"KeyError")
+    assert read(start + word.encode() + b"\nKeyError" + end).first.text.startswith("KeyError")
+
+
+def test_a_failure_s_words_in_a_warning_do_not_fail_the_job():
+    log = b"WARNING: CUDA out of memory, trying a smaller batch\nEpoch 1\nTraining complete"
+    assert read(log).verdict == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("figures", "says", "asks"),
+    [
+        ("StepId=7.batch exceeded memory limit (367001600 > 314572800)", "350 MB, of 300", "700M"),
+        ("Step 7.0 exceeded memory limit (9437184 > 8388608)", "9216 MB, of 8192", "18G"),
+        ("Job 7 exceeded memory limit (4200000 > 4096000)", "4102 MB, of 4000", "9G"),
+        ("Job 7 exceeded memory limit (9663676416 > 8589934592)", "9216 MB, of 8192", "18G"),
+    ],
+)
+def test_more_memory_is_worked_out_from_the_job_s_own_figures(figures, says, asks):
+    text = report(read(f"slurmstepd: error: {figures}, being killed".encode()))
+    assert says in text and f"--mem={asks} " in text
+
+
+def test_a_guess_is_called_the_usual_cause_and_comes_with_a_check():
+    guess = report(read(REAL["damaged-file"]))
+    assert guess.startswith("The usual cause: A saved file is incomplete")
+    assert "head -c 16 FILE" in guess
+    assert "usual" not in report(read(REAL["time-limit"]))
+
+
 def test_every_real_log_comes_from_a_case():
     assert set(REAL) == {*toml("shell")["cases"], *toml("keras")["cases"]}
 

@@ -10,11 +10,13 @@ import pytest
 
 from failure_logs import TABLE, toml
 from slurm_fixtures import finish, in_database, submit
+from tfhpc.explain.table import CHECKS
 
 TRIALS = toml("fixes")
-# These need a GPU, conda or a download, or are not commands.
+# These need a GPU, conda, a download or a keyboard, or are not commands.
 CANNOT_RUN = re.compile(
     r"nvidia-smi|conda (env|shell)|pip install|grep -i cudnn|^#!|tfhpc (fetch|doctor)"
+    r"|curl|-m pdb"
 )
 SET_UP = """
 source /usr/share/lmod/lmod/init/bash
@@ -70,20 +72,29 @@ def test_the_shell_fixes_run_and_mend_what_they_can(accounting_cluster, workdir,
     values = {"SCRIPT": "job.sbatch", "JOBID": job_id, "NODE": "gpu01", "FILE": "/bin/sh"}
     values |= {"PATH": ".", "FOLDER": ".", "FOLDER_ON_SCRATCH": ".", "IMAGE": "job.sbatch"}
     values |= {"PROGRAM": "program", "MODEL": "model", "TYPE": "pretend"}
+    values |= {"MORE_MEMORY": "200M", "MORE_TIME": "00:10:00", "LOG": "job.log"}
     env = accounting_cluster.env | {"HOME": str(tmp_path), "SLURM_JOB_NODELIST": "gpu[01-02]"}
     env |= {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}", "USER": "learner"}
     env |= {"PIP_CACHE_DIR": str(tmp_path / "pip"), "JUPYTER_DATA_DIR": str(tmp_path / "share")}
 
     start = ["tfhpc", "start", tmp_path / "workbook"]
     subprocess.run(start, env=env, check=True)
+
+    def filled(commands):
+        return re.sub(rf"(?<![$\w])({'|'.join(values)})\b", lambda word: values[word[0]], commands)
+
     scripts = {}
     for name, entry in TABLE.items():
-        fix = re.sub(rf"(?<![$\w])({'|'.join(values)})\b", lambda word: values[word[0]], entry.bash)
+        fix = filled(entry.bash)
         fix = "\n".join(line for line in fix.splitlines() if not CANNOT_RUN.search(line))
         if name in TRIALS["bash"]:
             before, command = TRIALS["bash"][name]
             fix = f"{before}\nif {command}; then exit 1; fi\n{fix}\n{command}"
         scripts[fix] = name
+    (workdir / "job.log").write_text("error")
+    for name, check in CHECKS.items():
+        if not CANNOT_RUN.search(check["bash"]):
+            scripts[filled(check["bash"])] = name
     failed = {}
     for script, name in scripts.items():
         command = ["bash", "-c", SET_UP + script]

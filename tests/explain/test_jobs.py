@@ -1,13 +1,15 @@
 """`tfhpc explain JOBID`, on a real Slurm."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
 from slurm_fixtures import finish, in_database, submit, wait_until
-from tfhpc import cli
+from tfhpc import cli, scheduler
+from tfhpc.explain import cases
 
 pytestmark = pytest.mark.slurm
 
@@ -50,7 +52,7 @@ def test_a_job_over_its_memory_gets_slurms_figures_and_its_own_script(
     assert "MB at its peak, of 100 MB asked for" in text
     assert f"Log:    {tmp_path}/slurm-{job_id}.out" in text
     assert "The job ran out of main memory" in text
-    assert f"sbatch --mem=32G '{tmp_path}/my job.sbatch'" in text
+    assert re.search(f"sbatch --mem=[2-7]00M '{tmp_path}/my job.sbatch'", text)
 
 
 def test_the_tasks_of_an_array_are_grouped_by_how_they_ended(start, explain):
@@ -76,6 +78,24 @@ def test_the_tasks_of_an_array_are_grouped_by_how_they_ended(start, explain):
     assert "FAILED 7:0" in results[1]["request"]
     assert "my job.sbatch, in outline:\n> 1: #!/bin/bash\n" in results[1]["request"]
     assert "Slurm sees only how the script's last command ended" in explain(f"{job_id}_4")
+
+
+def test_a_mistyped_program_is_told_from_a_wrong_folder(start, explain, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/fit.py").touch()
+    mistyped = explain(start(f"{sys.executable} code/fti.py"))
+    assert "but there is code/fit.py" in " ".join(mistyped.split())
+    assert "The job ran in another folder" in explain(start(f"{sys.executable} fit.py"))
+
+
+def test_sacct_s_9_is_read_as_a_kill_and_a_program_s_own_9_is_not(
+    start, explain, accounting_cluster
+):
+    assert explain("--json", start("exit 9"))[0]["cause"]["id"] is None
+    job_id = start("exit 137")
+    in_database(accounting_cluster, job_id)
+    [job] = scheduler.accounted(f"--jobs={job_id}", env=accounting_cluster.env)
+    assert cases._of_task(job).found.first.name == "killed"
 
 
 def test_a_job_with_no_log(start, explain, tmp_path):

@@ -14,7 +14,7 @@ from failure_logs import LOGS, REAL, TABLE, read
 from tfhpc import sites
 from tfhpc.book.blocks import versions
 from tfhpc.explain.report import NOTEBOOK
-from tfhpc.explain.table import KINDS, Pattern, entries, regex
+from tfhpc.explain.table import CHECKS, KINDS, Pattern, entries, regex
 from tfhpc.lesson.blocks import troubleshooting
 from tfhpc.paths import ROOT
 
@@ -37,6 +37,9 @@ def test_an_entry_is_well_formed(entry):
     assert bool(entry.fix) == (entry.kind != "harmless")
     assert make_id(entry.title) == entry.anchor
     assert set(entry.explains) <= {*TABLE, "unknown"}
+    assert entry.proves in ("", "title", "cause")
+    needs_check = entry.proves != "cause" and entry.kind not in ("harmless", "hint")
+    assert (entry.check in CHECKS) == needs_check, "say how to tell its causes apart"
     for text in entry.patterns:
         assert "|" not in re.sub(r"\(.*\)|\[.*\]|\\\|", "", text), "keep | inside brackets"
         assert not Pattern(text, entry).may_match(lambda word: False), f"{text} needs a fixed word"

@@ -155,6 +155,7 @@ def test_a_sound_script_gets_no_fault(lint, body):
         "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import absent",
         "from math import *\nprint(pi)",
         "import sys\nif sys.version_info < (3,):\n    text = unicode",
+        "a = 1\ndef f():\n    return a\nf()\ndel a",
         "def unused():\n    return absent",
         "from __future__ import annotations\ndef f(a: Absent): pass\nf(1)",
         "open('new.txt', 'w').close()\nopen('new.txt').read()",
@@ -263,6 +264,7 @@ def test_the_shipped_scripts_pass_in_a_copy_with_its_environment(tmp_path):
         ("Data", ["data"], "data"),
         ("fold3.csv", ["fold2.csv"], ""),
         ("tain.py", ["train.py", "main.py"], ""),
+        ("x_test.npy", ["y_test.npy"], ""),
         ("a.py", ["b.py"], ""),
     ],
 )

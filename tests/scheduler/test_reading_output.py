@@ -195,3 +195,12 @@ def test_slurm_reads_the_constraints_alike(monkeypatch):
                 "sbatch", "--test-only", "-w", node, "-C", constraint, "--wrap=true"
             )
             assert (asked.returncode == 0) == (node in expected), (constraint, node, asked.stderr)
+
+
+def test_a_log_s_name_may_count_restarts_and_tasks(tmp_path):
+    job = scheduler.Job("12_34", "ada", "fit", "FAILED", folder=str(tmp_path))
+    for name in ("4-2.out", "4-10.out", "4-old.out"):
+        (tmp_path / name).touch()
+    found = scheduler.jobs._with_logs(job, "15", "%b-%r.out", "%S-%r.err", "s8G5M22WGXB100")
+    assert found.log == f"{tmp_path}/4-10.out"
+    assert found.error_log == f"{tmp_path}/s8G5M22WGXB100-0.err"

@@ -142,6 +142,7 @@ ERRORS = [
     ("conflict", "2 tasks and not 4", f"-N 2 -n 2 --ntasks-per-node=2 -G 4 | srun {TRAIN}"),
     ("broken-line", "not even a space", f"-t 5 | {TRAIN} \\ \n  --fast"),
     ("broken-line", f"{TRAIN} \\", f"-t 5 | {TRAIN}\n  --fast"),
+    ("broken-line", "not even", f"-t 5 | {TRAIN} \\ \n  --rate=1 \\\n  --out=a/b"),
     ("container-option", "--nv goes to", f"{GPU} | singularity exec a.sif --nv {TRAIN}"),
     ("container-option", "--bind goes to", f"-t 5 | apptainer run a.sif {TRAIN} --bind /a:/b"),
     (

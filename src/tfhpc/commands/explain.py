@@ -58,7 +58,7 @@ def _cases(name: str) -> list[cases.Case]:
     if name == "-":
         if sys.stdin.isatty():
             print("Paste the error, then press Enter and Ctrl-D.", file=sys.stderr)
-        return [cases.Case(scan(sys.stdin.buffer))]
+        return [cases.Case(scan(sys.stdin.buffer), folder=".")]
     if scheduler.JOB_ID.fullmatch(name) and not Path(name).is_file():
         return cases.of_job(name)
     return [cases.of_log(name)]

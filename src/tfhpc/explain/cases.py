@@ -1,6 +1,7 @@
 """One thing to explain: a log, or a job together with the log that it wrote."""
 
 import io
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +18,17 @@ class Case:
     job: scheduler.Job | None = None
     script: str = ""
     alike: list[str] = field(default_factory=list)  # other tasks of the array that ended so
+    folder: str | Path = ""  # where the job ran, if Slurm does not say
+
+    @property
+    def place(self) -> Path | None:
+        """The job's folder, if it is on this machine."""
+        folder = self.folder or (self.job.folder if self.job else "")
+        if not folder and self.script:
+            folder = "."  # the script's name was typed here
+        if not folder and self.log:
+            folder = os.path.dirname(os.path.abspath(self.log))
+        return Path(os.path.abspath(folder)) if folder and os.path.isdir(folder) else None
 
     @property
     def verdict(self) -> str:
@@ -57,6 +69,8 @@ def _of_task(job: scheduler.Job) -> Case:
     if job.state in scheduler.WAITING:  # any log is of an earlier run
         return Case(scan(io.BytesIO(), [f"{job.state} ({job.reason})"]), "", job, job.script)
     ended = f"{job.state} {job.exit_code}:{53 if job.never_began else job.signal}"
+    if job.exit_code_is_exact and job.state == "FAILED" and job.exit_code in (6, 9, 11, 15):
+        ended = f"State=FAILED with status {job.exit_code}"  # in sacct's form it could be a signal
     logs = [path for path in (job.error_log, job.log) if path and Path(path).is_file()]
     if job.log and not logs:
         logs = _logs_named_after(job.id, Path(job.folder))

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tfhpc.explain.table import LIMITS, Entry
+from tfhpc.explain import memory
+from tfhpc.explain.table import LIMITS, WORDING, Entry, regex
 
 MOST_FAILURES = LIMITS["failures"]
 
@@ -17,12 +18,32 @@ class Event:
     place: str = ""  # the last line of the user's own code in a traceback
     hint: Entry | None = None  # what such an error means, when its cause is not known
     trail: str = ""  # of an exception: "FILE:FUNCTION > FILE:FUNCTION > MESSAGE @ CODE"
+    is_mild: bool = False  # the message of a failure, in a line that calls itself a warning
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
+        if self.is_mild:
+            return "warning"
         return self.entry.kind if self.entry else "unknown"
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the message itself proves what its entry says."""
+        if not self.entry or self.is_mild:
+            return False
+        is_proved = self.entry.proof and regex(self.entry.proof).search(self.text)
+        return self.entry.proves == "cause" or bool(is_proved)
+
+    @property
+    def headline(self) -> str:
+        """The entry's title, marked as a guess unless the message proves it."""
+        if not self.entry:
+            return WORDING["unknown"]
+        if self.is_certain or (self.entry.proves == "title" and not self.is_mild):
+            return self.entry.title
+        return WORDING["usual_cause"].format(title=self.entry.title)
 
     @property
     def name(self) -> str:
@@ -39,7 +60,10 @@ class Event:
     @property
     def particulars(self) -> list[str]:
         entry = self.entry or self.hint
-        return entry.particulars(" ".join([*self.lines, self.trail])) if entry else []
+        said = entry.particulars(" ".join([*self.lines, self.trail])) if entry else []
+        if figures := memory.reached_and_allowed(self.text):
+            said.append(WORDING["memory"].format(used=figures[0], limit=figures[1]))
+        return said
 
     @property
     def is_often_outlived(self) -> bool:
@@ -55,6 +79,8 @@ class Event:
         return self.number < progress and not lasting
 
     def explains(self, other: "Event") -> bool:
+        if self.is_mild and not other.entry:  # nothing links the warning to an unknown error
+            return False
         return self.entry is not None and other.name in self.entry.explains
 
 
@@ -92,7 +118,7 @@ class Diagnosis:
         symptoms.sort(key=lambda one: one.kind == "echo")  # an exit code says least
 
         cause = _deepest_cause((failures or symptoms)[0], [*failures, *symptoms, *self.notes])
-        self.notes = [one for one in self.notes if one is not cause]
+        self.notes = [one for one in self.notes if one.entry is not cause.entry]
         if failures or cause not in symptoms:
             later = [one for one in failures if one is not cause and not _follows(one, cause)]
             self.failures = [cause, *later][:MOST_FAILURES]

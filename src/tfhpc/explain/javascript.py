@@ -56,6 +56,7 @@ def rules() -> dict[str, Any]:
         "shapes": {name: translate(shape) for name, shape in table.SHAPES.items()},
         "signs": {name: translate(table.sign(name)) for name in table.signs()},
         "wording": table.WORDING,
+        "checks": table.CHECKS,
         "redaction": {
             "patterns": {name: translate(rule) for name, rule in redaction.PATTERNS.items()},
             "values": [translate(rule) for rule in redaction.VALUES],
@@ -71,6 +72,7 @@ def _entry(entry: table.Entry) -> dict[str, Any]:
     return {key: value for key, value in asdict(entry).items() if key not in _UNUSED_FIELDS} | {
         "anchor": entry.anchor,
         "patterns": [(_source(one.text), one.words) for one in patterns],
+        "proof": _source(entry.proof),
         "trails": [_source(text) for text in entry.trails],
         "details": [(_source(text), says) for text, says in entry.details],
     }

@@ -38,6 +38,7 @@ def pieces(log: BinaryIO) -> Iterator[tuple[int, bytes]]:
 
 def plain(raw: bytes) -> str:
     text = SHAPES["colours"].sub("", raw.decode("utf-8-sig", errors="replace"))
+    text = SHAPES["long_word"].sub(r"\1...\2", SHAPES["odd_space"].sub(" ", text))
     return _CURLY.sub(lambda quote: "'" if quote[0] < "\u201c" else '"', text)
 
 

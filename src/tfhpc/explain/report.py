@@ -6,11 +6,13 @@ import textwrap
 from dataclasses import asdict
 from typing import Any
 
+from tfhpc.explain import memory
 from tfhpc.explain.cases import Case
 from tfhpc.explain.diagnosis import Diagnosis, Event
+from tfhpc.explain.findings import Finding, examine
 from tfhpc.explain.request import draft
-from tfhpc.explain.table import WORDING, Entry
-from tfhpc.scheduler import Job
+from tfhpc.explain.table import CHECKS, WORDING, Entry
+from tfhpc.scheduler import Job, clock
 from tfhpc.text import printable
 
 PAGE = "learners/troubleshooting.html"
@@ -29,7 +31,8 @@ def describe(case: Case, ask: bool = False) -> str:
     harmless = [note for note in found.notes if note.kind == "harmless"]
     parts = [_job(case)]
     if found.first:
-        parts += [_explain(found.first, case), _list(WORDING["later"], found.failures[1:])]
+        parts += [_explain(found.first, case, examine(case))]
+        parts.append(_list(WORDING["later"], found.failures[1:]))
         parts.append(_list(WORDING["related"], [*found.outlived, *warnings]))
     else:
         parts += _without_failure(case)
@@ -51,13 +54,21 @@ def as_data(case: Case, ask: bool = False) -> dict[str, Any]:
     """What `--json` prints for one case. reference/explain.md lists the keys."""
     found = case.found
 
-    def data(event: Event) -> dict[str, Any]:
+    def data(event: Event, finding: Finding | None = None) -> dict[str, Any]:
         entry = event.entry if _is_known(event) else None
         seen: dict[str, Any] = {"line": event.number or None, "text": "\n".join(event.lines)}
         seen |= {"place": event.place or None, "particulars": event.particulars}
         if not entry:
-            return {"id": None} | seen
-        advice = {"means": entry.means, "fix": entry.fix, "bash": _commands(entry, case)}
+            return {"id": None, "headline": WORDING["unknown"], "certain": False} | seen
+        settled = finding.title if finding else ""
+        seen |= {
+            "headline": settled or event.headline,
+            "certain": bool(settled or event.is_certain),
+        }
+        seen["found"] = "\n".join([finding.says, finding.fix]).strip() if finding else None
+        check = None if seen["certain"] else CHECKS.get(entry.check)
+        seen["check"] = _filled(check["bash"], event, case) if check else None
+        advice = {"means": entry.means, "fix": entry.fix, "bash": _filled(entry.bash, event, case)}
         advice |= {"python": entry.python, "page": f"{PAGE}#{entry.anchor}"}
         return {"id": entry.name, "title": entry.title} | seen | advice
 
@@ -65,7 +76,7 @@ def as_data(case: Case, ask: bool = False) -> dict[str, Any]:
         "verdict": case.verdict,
         "log": case.log or None,
         "job": asdict(case.job) | {"alike": case.alike} if case.job else None,
-        "cause": data(found.first) if found.first else None,
+        "cause": data(found.first, examine(case)) if found.first else None,
         "later": [data(one) for one in found.failures[1:]],
         "warnings": [
             data(one) for one in (*found.outlived, *found.notes) if one.kind != "harmless"
@@ -140,7 +151,7 @@ def _without_failure(case: Case) -> list[str]:
     return [heading, f"{label}:\n{rows}", "" if case.job else _ASK_SLURM]
 
 
-def _explain(event: Event, case: Case) -> str:
+def _explain(event: Event, case: Case, finding: Finding | None = None) -> str:
     entry, evidence = event.entry, _evidence(event)
     if not event.number and case.found.tail:
         last = "\n".join(one.text for one in case.found.tail[-4:])
@@ -153,10 +164,26 @@ def _explain(event: Event, case: Case) -> str:
             else WORDING["unknown_advice"]
         )
         return "\n\n".join([WORDING["unknown"], evidence, _wrap(advice)])
-    parts = [entry.title, evidence, _wrap(" ".join(event.particulars))]
-    parts += [_wrap(f"{WORDING['means']} {entry.means}"), _wrap(f"{WORDING['fix']} {entry.fix}")]
-    parts += [_indent(_commands(entry, case)), _indent(entry.python)]
+    settled = finding.title if finding else ""
+    parts = [settled or event.headline, evidence]
+    keeps_advice = not settled or (finding and finding.keeps_advice)
+    if keeps_advice:
+        parts.append(_wrap(" ".join(event.particulars)))
+    if finding:
+        parts += [_wrap(f"{WORDING['found']} {finding.says}"), _indent(finding.fix)]
+    if keeps_advice:
+        parts += _advice(event, entry, case, is_certain=bool(settled) or event.is_certain)
     return "\n\n".join(filter(None, [*parts, _links(entry.anchor, entry.page)]))
+
+
+def _advice(event: Event, entry: Entry, case: Case, is_certain: bool) -> list[str]:
+    parts = [_wrap(f"{WORDING['means' if is_certain else 'usually_means']} {entry.means}")]
+    if entry.check and not is_certain:
+        check = CHECKS[entry.check]
+        parts.append(_wrap(f"{WORDING['check']} {check['says']}"))
+        parts.append(_indent(_filled(check["bash"], event, case)))
+    parts.append(_wrap(f"{WORDING['fix']} {entry.fix}"))
+    return [*parts, _indent(_filled(entry.bash, event, case)), _indent(entry.python)]
 
 
 def _evidence(event: Event) -> str:
@@ -168,12 +195,19 @@ def _evidence(event: Event) -> str:
     return "\n".join([where.format(number=event.number), _indent("\n".join(lines)), *place])
 
 
-def _commands(entry: Entry, case: Case) -> str:
-    known = {"SCRIPT": case.script, "JOBID": case.job.id if case.job else ""}
-    known["NODE"] = case.job.nodes if case.job else ""
-    return re.sub(
-        r"\b(SCRIPT|JOBID|NODE)\b", lambda word: shlex.quote(known[word[0]] or word[0]), entry.bash
-    )
+def _filled(commands: str, event: Event, case: Case) -> str:
+    """Put what is known of the job in the place of the words in capitals."""
+    known = {"SCRIPT": case.script, "LOG": case.log}
+    sizes: list[float] = [*(memory.reached_and_allowed(event.text) or ())]
+    if job := case.job:
+        known |= {"JOBID": job.id, "NODE": job.nodes}
+        if job.memory_asked:  # Slurm's record has a unit, which the log's figures lack
+            sizes = [max(job.memory_asked, job.memory_peak or 0) / memory.MEGABYTE]
+        if job.limit_seconds:
+            known["MORE_TIME"] = clock(2 * job.limit_seconds // 60)
+    if sizes:
+        known["MORE_MEMORY"] = memory.next_request(max(sizes))
+    return re.sub(r"\b[A-Z_]+\b", lambda word: shlex.quote(known.get(word[0]) or word[0]), commands)
 
 
 def _list(heading: str, events: list[Event]) -> str:

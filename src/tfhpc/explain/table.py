@@ -19,6 +19,7 @@ READING = load("reading")
 LIMITS: dict[str, int] = READING["limits"]
 SHAPES = {name: re.compile(text) for name, text in READING["shapes"].items()}
 WORDING: dict[str, str] = load("wording")
+CHECKS: dict[str, dict[str, str]] = load("checks")
 
 # Where two entries match one line, the kind that comes first here is reported.
 KINDS = ("harmless", "failure", "warning", "general", "symptom", "echo", "hint", "stall")
@@ -48,6 +49,10 @@ class Entry:
     lasting: bool = False
     set_up: bool = False
     after_set_up: bool = False
+    raised: bool = False
+    proves: str = ""
+    proof: str = ""
+    check: str = ""
 
     @property
     def anchor(self) -> str:
@@ -71,11 +76,12 @@ def entries() -> list[Entry]:
     for path in sorted((Path(__file__).parent / "failures").glob("*.toml")):
         table = tomllib.loads(path.read_text(encoding="utf-8"))
         group = table.pop("group")
+        raised = table.pop("raised", False)
         for name, fields in table.items():
             for key in ("patterns", "trails", "explains"):
                 fields[key] = tuple(fields.get(key, ()))
             fields["details"] = tuple(tuple(pair) for pair in fields.get("details", ()))
-            found.append(Entry(name, group, **fields))
+            found.append(Entry(name, group, raised=raised, **fields))
     return found
 
 

@@ -21,6 +21,7 @@ class Reader:
         self.patterns: list[Pattern] = []
         self.counts: Counter[str] = Counter()  # by entry, so that endless repeats are passed over
         self.progress = 0
+        self.warning_ends = 0  # the last line that may belong to the latest warning
         self.previous: deque[str] = deque(maxlen=3)
         self.listening: list[Event] = []  # those that still collect the lines after them
         self.in_traceback: Event | None = None
@@ -40,8 +41,9 @@ class Reader:
         if self.in_traceback or self.message_lines or self.listening:
             return True
         settled = {one.name for one in self.errors if not one.is_outlived(self.progress)}
-        settled |= {one.name for one in self.found.notes}
+        settled |= {one.name for one in self.found.notes if not one.is_mild}
         mild = {one.name for one in self.found.outlived}
+        mild |= {one.name for one in self.found.notes if one.is_mild}
         patterns = [pattern for pattern in self.patterns if pattern.entry.name not in settled]
         patterns = [p for p in patterns if self.counts[p.entry.name] < LIMITS["repeats"]]
         if any(p.entry.name not in mild and p.entry.kind != "hint" for p in patterns):
@@ -114,6 +116,9 @@ class Reader:
         if sign("script").match(line):
             return
         event = recognise(number, line, self.patterns)
+        if SHAPES["warning"].search(line):
+            self.warning_ends = number + LIMITS["warning_lines"]
+        event.is_mild = self._only_warns(event, line)
         if not event.entry and sign("progress").search(line):
             self.progress = number
         elif event.kind in ("general", "symptom") and sign("mild").search(line):
@@ -122,6 +127,15 @@ class Reader:
         elif event.entry or (sign("error").search(line) and not sign("mild").search(line)):
             event.before = [excerpt(one) for one in self.previous]
             self.add(event)
+
+    def _only_warns(self, event: Event, line: str) -> bool:
+        """Libraries also print a failure's message when they have caught it, and carry on."""
+        if not event.entry or event.kind != "failure" or event.entry.lasting:
+            return False
+        if sign("mild").search(line):
+            return True
+        is_error = sign("error").search(line) or SHAPES["names_an_error"].search(line)
+        return event.entry.raised and event.number <= self.warning_ends and not is_error
 
     def _exception(self, number: int, line: str) -> None:
         trail = " > ".join([*self.frames, excerpt(line)])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+_LONE_LETTER = r"(?<![A-Za-z])[A-Za-z](?![A-Za-z])"
 _MOST_NAMES = 2000  # a folder of data may hold millions
 
 
@@ -16,9 +17,12 @@ def nearest(name: str, names: Iterable[str]) -> str:
     for other in set(names):
         if other.lower() == name.lower():
             return other if other != name else ""
-        # fold2.csv is another file than fold3.csv, and no slip for it.
+        # fold2.csv is no slip for fold3.csv, and x_test.npy is none for y_test.npy.
         is_numbered_alike = re.sub(r"\d+", "0", other) == re.sub(r"\d+", "0", name)
-        if _slips(name.lower(), other.lower()) <= _allowed_slips(name) and not is_numbered_alike:
+        is_lettered_alike = re.sub(_LONE_LETTER, "a", other) == re.sub(_LONE_LETTER, "a", name)
+        if is_numbered_alike or is_lettered_alike:
+            continue
+        if _slips(name.lower(), other.lower()) <= _allowed_slips(name):
             close.append(other)
     return close[0] if len(close) == 1 else ""
 

@@ -9,7 +9,8 @@ from tfhpc.book.interactive import assets
 from tfhpc.explain.javascript import rules
 
 # With these a page can call scanLog(text).
-LOG_SCRIPTS = [f"tools/log-{name}.js" for name in ("rules", "text", "diagnosis", "reader", "scan")]
+_LOG_PARTS = ("rules", "text", "memory", "diagnosis", "reader", "scan")
+LOG_SCRIPTS = [f"tools/log-{name}.js" for name in _LOG_PARTS]
 _REPORT = ["tools/log-redaction.js", "tools/log-report.js"]
 _SHARED = ["tools/tools.css", "tools/page.js"]
 _ASSETS = {

@@ -63,7 +63,8 @@ def faults(session: Session, run: Run, program: Program, words: list[str]) -> It
 
 def _with_scripts_arguments(session: Session, words: list[str]) -> tuple[list[str], bool]:
     """Put the script's own arguments in the place of "$@". Also say whether all are known."""
-    found, is_whole = [], True
+    found: list[str] = []
+    is_whole = True
     for word in words:
         if word in ("$@", "${@}", "$*"):
             found += session.arguments or []

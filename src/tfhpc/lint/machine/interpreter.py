@@ -77,7 +77,7 @@ def describe(
 
 
 def modules_in(folder: Path) -> set[str]:
-    found = set()
+    found: set[str] = set()
     try:
         entries = os.listdir(folder)
     except (OSError, ValueError):

@@ -160,6 +160,8 @@ class Program:
                 continue
             name = report.message_args[0]
             seen.add(name)
+            if re.search(rf"(?m)^del .*\b{name}\b", source.text):
+                continue  # Pyflakes supposes that functions run only after the file has ended
             place = self.place(source.path, report.lineno)
             sure = self._is_reached(source, report.lineno, name)
             sure = sure and not re.search(_MAKES_NAMES, source.text)

@@ -157,11 +157,15 @@ def pasted(job: Job) -> Iterator[Fault]:
 
 def broken_lines(job: Job) -> Iterator[Fault]:
     """Find a command that ends before its last line, so that its options run as a command."""
-    for command in job.script.commands:
-        if not re.match(r"--?[A-Za-z]", command.text) or command.line < 2:
-            continue
-        number = command.line - 1
+    starts = [(command.line, command.text) for command in job.script.commands]
+    # The grammar takes --name=value at the start of a line for an assignment.
+    starts += [(setting.line, setting.name) for setting in job.script.assignments]
+    for line in sorted({line for line, text in starts if re.match(r"--?[A-Za-z]", text)}):
+        number = line - 1
         above = job.lines[number - 1]
+        is_continued = above.endswith("\\") and "#" not in above
+        if not number or is_continued:
+            continue
         if re.search(r"\\[ \t]+(#.*)?$", above):
             message = "Nothing may follow a \\, not even a space. The command ends here."
             fix = re.sub(r"\\[ \t]+(#.*)?$", r"\\", above)
@@ -170,7 +174,7 @@ def broken_lines(job: Job) -> Iterator[Fault]:
             fix = "" if "#" in above else f"{above.rstrip()} \\"
         else:
             message, fix = "A comment or an empty line ends the command here.", ""
-        message += f" The option on line {command.line} is then run as a command."
+        message += f" The option on line {line} is then run as a command."
         yield error(number, "broken-line", message, fix.strip())
 
 

@@ -17,6 +17,10 @@ interface LogEntry {
   lasting: boolean;
   set_up: boolean;
   after_set_up: boolean;
+  raised: boolean;
+  proves: string;
+  proof: string;
+  check: string;
 }
 
 interface LogPattern {
@@ -29,10 +33,11 @@ declare const LOG_RULES: {
   entries: LogEntry[]; // in order of rank
   signs: Record<string, [source: string, flags: string]>;
   shapes: Record<string, [source: string, flags: string]>;
-  limits: Record<"failures" | "repeats" | "tail_lines" | "unknown" | "piece", number>;
+  limits: Record<"failures" | "repeats" | "tail_lines" | "unknown" | "warning_lines" | "piece", number>;
   clues: string[];
   exit_codes: string[];
   wording: Record<string, string>;
+  checks: Record<string, { says: string; bash: string }>;
   redaction: {
     patterns: Record<string, [source: string, flags: string]>;
     values: [source: string, flags: string][];

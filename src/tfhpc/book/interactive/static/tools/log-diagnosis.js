@@ -6,6 +6,7 @@ class LogEvent {
   /** @type {string[]} */ after = [];
   place = "";
   trail = "";
+  isMild = false;
 
   /** @param {number} number @param {string} text */
   constructor(number, text) {
@@ -14,7 +15,20 @@ class LogEvent {
   }
 
   get kind() {
-    return this.entry?.kind ?? "unknown";
+    return this.isMild ? "warning" : (this.entry?.kind ?? "unknown");
+  }
+
+  get isCertain() {
+    const { entry } = this;
+    if (!entry || this.isMild) return false;
+    return entry.proves === "cause" || Boolean(entry.proof && logText.regex(entry.proof).test(this.text));
+  }
+
+  get headline() {
+    const { entry } = this;
+    if (!entry) return LOG_RULES.wording.unknown;
+    if (this.isCertain || (entry.proves === "title" && !this.isMild)) return entry.title;
+    return LOG_RULES.wording.usual_cause.replace("{title}", entry.title);
   }
 
   get name() {
@@ -33,6 +47,11 @@ class LogEvent {
       const match = logText.regex(source).exec(evidence);
       return match ? [says.replace(/\{(\w+)\}/g, (_, name) => match.groups?.[name] ?? "")] : [];
     });
+    const figures = logMemory.reachedAndAllowed(this.text);
+    if (figures) {
+      const said = LOG_RULES.wording.memory.replace("{used}", String(figures.used));
+      sentences.push(said.replace("{limit}", String(figures.limit)));
+    }
     return [...new Set(sentences)];
   }
 
@@ -61,6 +80,7 @@ class LogEvent {
 
   /** @param {LogEvent} other */
   explains(other) {
+    if (this.isMild && !other.entry) return false;
     return Boolean(this.entry?.explains.includes(other.name));
   }
 
@@ -127,7 +147,7 @@ class LogDiagnosis {
       cause = deeper;
       others = others.filter((one) => one !== cause);
     }
-    this.notes = this.notes.filter((one) => one !== cause);
+    this.notes = this.notes.filter((one) => one.entry !== cause.entry);
     if (strong.length || !weak.includes(cause)) {
       const later = strong.filter((one) => one !== cause && !one.follows(cause));
       this.failures = [cause, ...later].slice(0, LOG_RULES.limits.failures);

@@ -13,6 +13,7 @@ class LogReader {
   /** @type {RegExpExecArray | null} */ chain = null;
   /** @type {RegExp | null} */ prefix = null;
   progress = 0;
+  warningEnds = 0;
   messageLines = 0;
   ignored = false;
   wantsCode = false;
@@ -26,8 +27,9 @@ class LogReader {
     /** @param {string} name */
     const isRare = (name) => (this.counts[name] ?? 0) < LOG_RULES.limits.repeats;
     const lasting = this.errors.filter((one) => !one.isOutlived(this.progress));
-    const settled = new Set([...lasting, ...this.found.notes].map((one) => one.name));
-    const mild = new Set(this.found.outlived.map((one) => one.name));
+    const { notes, outlived } = this.found;
+    const settled = new Set([...lasting, ...notes.filter((one) => !one.isMild)].map((one) => one.name));
+    const mild = new Set([...outlived, ...notes.filter((one) => one.isMild)].map((one) => one.name));
     const open = this.patterns.filter(
       ({ entry }) => !settled.has(entry.name) && isRare(entry.name) && entry.kind !== "hint",
     );
@@ -102,9 +104,11 @@ class LogReader {
 
   /** @param {number} number @param {string} line */
   #plain(number, line) {
-    const { excerpt, recognise, signs } = logText;
+    const { excerpt, recognise, shapes, signs } = logText;
     if (signs.script.test(line)) return;
     const event = recognise(number, line, this.patterns);
+    if (shapes.warning.test(line)) this.warningEnds = number + LOG_RULES.limits.warning_lines;
+    event.isMild = this.#onlyWarns(event, line);
     if (!event.entry && signs.progress.test(line)) {
       this.progress = number;
     } else if (event.is("general", "symptom") && signs.mild.test(line)) {
@@ -113,6 +117,15 @@ class LogReader {
       event.before = this.previous.map((one) => excerpt(one));
       this.#add(event);
     }
+  }
+
+  /** @param {LogEvent} event @param {string} line */
+  #onlyWarns(event, line) {
+    const { shapes, signs } = logText;
+    if (!event.entry || !event.is("failure") || event.entry.lasting) return false;
+    if (signs.mild.test(line)) return true;
+    const isError = signs.error.test(line) || shapes.names_an_error.test(line);
+    return event.entry.raised && event.number <= this.warningEnds && !isError;
   }
 
   /** @param {number} number @param {string} line */

@@ -32,10 +32,15 @@ const reportOnLog = (() => {
   function explain(event, level) {
     const { entry, hint } = event;
     if (entry) {
+      const check = event.isCertain ? undefined : LOG_RULES.checks[entry.check];
+      const figures = logMemory.reachedAndAllowed(event.text);
+      const more = figures ? logMemory.nextRequest(Math.max(figures.used, figures.limit)) : "MORE_MEMORY";
       return [
-        ...[make(level, entry.title), ...evidence(event), ...particulars(event)],
-        ...[labelled(words.means, entry.means), labelled(words.fix, entry.fix)],
-        ...[...block(entry.bash), ...block(entry.python), readMore(entry.anchor)],
+        ...[make(level, event.headline), ...evidence(event), ...particulars(event)],
+        labelled(event.isCertain ? words.means : words.usually_means, entry.means),
+        ...(check ? [prose(`${words.check} ${check.says}`), ...block(check.bash)] : []),
+        labelled(words.fix, entry.fix),
+        ...[...block(entry.bash.replace("MORE_MEMORY", more)), ...block(entry.python), readMore(entry.anchor)],
       ];
     }
     const heading = [make(level, words.unknown), ...evidence(event)];

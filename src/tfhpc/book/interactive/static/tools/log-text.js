@@ -15,6 +15,7 @@ const logText = (() => {
   /** @param {RegExp} pattern */
   const everywhere = (pattern) => new RegExp(pattern, `${pattern.flags}g`);
   const [colours, labels] = [shapes.colours, signs.label].map(everywhere);
+  const [oddSpaces, longWords] = [shapes.odd_space, shapes.long_word].map(everywhere);
 
   /** @type {LogPattern[]} */
   const patterns = LOG_RULES.entries.flatMap((entry) =>
@@ -23,7 +24,10 @@ const logText = (() => {
   const rank = new Map(LOG_RULES.entries.map((entry, place) => [entry, place]));
 
   /** @param {string} text */
-  const plain = (text) => text.replace(colours, "").replace(/[‘’]/g, "'").replace(/[“”]/g, '"');
+  function plain(text) {
+    const spaced = text.replace(colours, "").replace(oddSpaces, " ").replace(longWords, "$1...$2");
+    return spaced.replace(/[‘’]/g, "'").replace(/[“”]/g, '"');
+  }
   /** @param {string} text */
   const newlines = (text) => text.split("\n").length - 1;
 
