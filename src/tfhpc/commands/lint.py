@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     site = sites.load(args.site) if args.site else None
-    texts = {name: _read(name) for name in args.scripts}
+    texts = {name: read_script(name) for name in args.scripts}
     found = {name: _faults(name, text, site, args) for name, text in texts.items()}
     if args.json:
         rows = [
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     return 1 if has_errors else 0
 
 
-def _read(name: str) -> str:
+def read_script(name: str) -> str:
     if name == "-":
         raw = sys.stdin.buffer.read(LARGEST_SCRIPT + 1)
     elif Path(name).is_dir() or not Path(name).exists():

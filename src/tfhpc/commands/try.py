@@ -8,7 +8,7 @@ import sys
 import time
 
 from tfhpc import sites
-from tfhpc.commands.lint import _read as read_script
+from tfhpc.commands.lint import read_script
 from tfhpc.errors import UserError
 from tfhpc.text import printable
 from tfhpc.trial import report
