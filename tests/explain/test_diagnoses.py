@@ -124,6 +124,7 @@ def test_a_family_reads_the_particulars_from_the_line(name, says):
             "succeeded",
         ),
         ("Epoch 1/2\n4/4 - 1s - 9ms/step - loss: 0.2", "undecided"),
+        ("slurmstepd: error: couldn't chdir to `/a': No such file or directory", "undecided"),
         ("Epoch 2/2\n3/4 - 1s - 9ms/step - loss: 0.2", "undecided"),
         ("Loading the data\nDone\nJob finished", "undecided"),
         ("+ echo 'Training complete'", "undecided"),
