@@ -19,7 +19,7 @@ _PYTHON_FLAGS = r"-[uOBbqdv]+|-[WX].+"  # those that do not change where Python 
 
 
 def command(session: Session, run: Run) -> Iterator[Fault]:
-    if not run.words or session.is_optional(run.command) or "bash" in run.wrappers:
+    if not any(run.words[:1]) or session.is_optional(run.command) or "bash" in run.wrappers:
         return
     before_program = run.command.one_line.partition(run.words[0])[0]
     if re.search(_GOES_ELSEWHERE, before_program):

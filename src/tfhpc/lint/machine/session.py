@@ -15,7 +15,7 @@ from tfhpc.lint.shell import Command
 # These have another value in the job than in the shell that submits it.
 _OF_THE_JOB = r"SLURM.*|.*(TMP|TEMP|LOCAL|JOBFS|JOB_?ID|HOST|CUDA_VISIBLE).*|OLDPWD|RANDOM|_"
 _ON_THE_NODE = r"/(tmp|var/tmp|dev|proc|sys|run|l?scratch/local|l(scratch|ocal)\w*|nvme|raid|ssd)\b"
-_BRINGS_FILES = r"cp|curl|git|gunzip|ln|mv|rsync|sbcast|scp|tar|unzip|wget|zcat"
+_BRINGS_FILES = r"cp|curl|git|gunzip|ln|mv|nvcc|rsync|sbcast|scp|tar|unzip|uv|wget|zcat"
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
 
@@ -39,6 +39,7 @@ class Session:
         self.knows_software = True
         self.chosen_folders: list[str] = []  # those that the script itself has put on PATH
         self.is_login_shell = bool(re.match(r"#!.* (-\w*[li]|--login)", job.lines[0]))
+        self.passed: list[Run] = []  # the commands so far
         self.has_fetched = False  # an earlier line may have brought any file
         self.has_worked = bool(job.asked.find("dependency"))  # or may have written any data
         if "ALL" not in job.asked.get("export", "ALL").upper():
@@ -99,6 +100,7 @@ class Session:
         return bool(command.conditional or follows_a_test or has_fallback or in_loop)
 
     def note_what_it_may_make(self, run: Run) -> None:
+        self.passed.append(run)
         is_unknown_program = not (run.is_chore or run.is_interpreted)
         stages_on_node = run.words and re.match(r"\$\{?\w*(TMP|LOCAL|JOBFS)", run.words[-1])
         if is_unknown_program or (re.fullmatch(_BRINGS_FILES, run.name) and not stages_on_node):
@@ -136,12 +138,14 @@ class Session:
             return True
         # A line that names it earlier may be making it. One that sets a variable does not.
         name = re.escape(absent.name)
-        for run in self.job.runs:
+        on_earlier_lines = [run for run in self.job.runs if run.line < line]
+        on_this_line = [run for run in self.passed if run.line == line]
+        for run in (*on_earlier_lines, *on_this_line):
             words = " ".join(run.command.words)
             is_maker = run.name not in ("echo", "printf", "ls", "cd", "source", ".", "cat")
-            if run.line < line and is_maker and re.search(rf"(?<![\w.-]){name}(?![\w-])", words):
+            if is_maker and re.search(rf"(?<![\w.-]){name}(?![\w-])", words):
                 return True
-        written_to = [target for target in self.job.script.outputs if target.line < line]
+        written_to = [target for target in self.job.script.outputs if target.line <= line]
         return any(absent.name in target.path for target in written_to)
 
     def _is_on_the_node(self, path: Path) -> bool:
