@@ -42,7 +42,7 @@ def test_a_crash_is_named_even_if_the_script_ends_well(project, lines):
         ('cp "$(echo absent)" there', "cannot stat"),
         ('tar xf "$(echo absent)" | cat', "Cannot open"),
         ('"$(echo pyhton)" -V', "command not found"),
-        ('[ -d absent ] || { echo "No data."; exit 3; }', "No data."),
+        ('[ -d "$(echo absent)" ] || { echo "No data."; exit 3; }', "No data."),
     ],
 )
 def test_a_line_of_the_script_that_fails_is_named(project, line, words):
@@ -50,6 +50,22 @@ def test_a_line_of_the_script_that_fails_is_named(project, line, words):
     verdict = project.verdict()
     assert cause(verdict) == ("command", "job.sbatch", 4)
     assert words in verdict["cause"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("program", "kind"),
+    [
+        ("try:\n    open('absent')\nexcept Exception as error:\n    print(error)", "caught"),
+        ("import threading\nthreading.Thread(target=lambda: 1 / 0).start()", "crash"),
+        ("import sys\nsys.exit('No data.')", "crash"),
+        ("for step in range(3):\n    print('Loss:', float('nan'))", "nan-loss"),
+    ],
+    ids=["printed", "thread", "exit", "own loop"],
+)
+def test_other_ways_in_which_a_program_fails_quietly(project, program, kind):
+    project.write("train.py", program)
+    project.script("python train.py || true")
+    assert cause(project.verdict()) == (kind, "train.py", 2)
 
 
 def test_a_segmentation_fault_has_its_line(project):
@@ -61,7 +77,15 @@ def test_a_segmentation_fault_has_its_line(project):
 
 
 def test_failures_that_a_script_expects_are_no_fault(project):
-    project.write("ask.py", "import subprocess\nsubprocess.run(['python', '-c', '1 / 0'])\n")
+    lines = [
+        "import subprocess, sys",
+        "subprocess.run(['python', '-c', '1 / 0'])",
+        "try: sys.exit(2)",
+        "except SystemExit: pass",
+        "try: open('checkpoint')",
+        "except FileNotFoundError: print('Starting afresh.')",
+    ]
+    project.write("ask.py", "\n".join(lines))
     project.script(
         "set -euo pipefail",
         "python -c 'import absent' 2>/dev/null || echo without",
@@ -110,7 +134,7 @@ def test_an_array_runs_its_last_task_with_the_real_bounds(project):
 
 
 def test_what_lint_finds_is_not_submitted(project):
-    project.script("#SBATCH --tiem=5", "true")
+    project.script("#SBATCH --time=2h", "true")
     verdict = project.verdict()
     assert cause(verdict) == ("lint", "job.sbatch", 2)
     assert verdict["job"] is None

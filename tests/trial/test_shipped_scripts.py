@@ -5,16 +5,19 @@ import sys
 
 import pytest
 
+from distributed_support import TINY, private_network, python, write_tiny
 from slurm_fixtures import finish, submit
 from tfhpc import sites
 from tfhpc.data import climates
 from tfhpc.lesson import copies, project_steps
 from tfhpc.paths import ROOT
+from trial_support import TRY, snapshot
 
 pytestmark = [pytest.mark.full, pytest.mark.tensorflow]
 
 # container.sbatch needs an image, which tests/install/test_containers.py builds.
-SCRIPTS = sorted({path.stem for path in (ROOT / "slurm").glob("*.sbatch")} - {"container"})
+APART = {"container", "multi_node"}
+SCRIPTS = sorted({path.stem for path in (ROOT / "slurm").glob("*.sbatch")} - APART)
 # These serve for ever, or time many trainings, so one minute shows all that a trial can.
 NEVER_END_IN_A_TRIAL = ("tensorboard", "bench", "scaling", "regression")
 
@@ -22,7 +25,6 @@ NEVER_END_IN_A_TRIAL = ("tensorboard", "bench", "scaling", "regression")
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_of_the_lesson(project, cluster, name):
     copies.trial_copy(project.folder, sites.load(), also=("notebooks", "solutions"))
-    project.environment["SLURMFIT_TRUSTED_NETWORK"] = "1"
     (project.folder / "runs").mkdir()
     if name == "sweep_collect":
         sweep = submit(cluster, project.folder, "slurm/sweep.sbatch")
@@ -32,6 +34,19 @@ def test_a_script_of_the_lesson(project, cluster, name):
     verdict = project.verdict("--minutes", minutes, script=f"slurm/{name}.sbatch")
     assert verdict["status"] == 0
     assert verdict["verdict"] == "ready" or may_not_end
+
+
+def test_the_script_for_several_nodes(workdir, tmp_path):
+    """Its workers open ports, so the whole cluster runs in a network of its own."""
+    if not private_network():
+        pytest.skip("workers need a private network (unshare --net)")
+    write_tiny(workdir)
+    before = snapshot(workdir)
+    trial = [*TRY, "slurm/multi_node.sbatch", "--minutes", "10", "--", *TINY]
+    prefix = [*private_network(), "env", f"XDG_CACHE_HOME={tmp_path / 'cache'}"]
+    done = python("-m", "tfhpc", "cluster", "run", "--", *trial, cwd=workdir, prefix=prefix)
+    assert done.stdout.startswith("Ready."), done.stdout + done.stderr
+    assert snapshot(workdir) == before
 
 
 @pytest.fixture

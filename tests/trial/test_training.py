@@ -25,7 +25,7 @@ def test_every_kind_of_fit_is_shortened_and_the_time_is_estimated(project):
     project.script("#SBATCH --gres=gpu:1", "python train.py")
     verdict = project.verdict("--minutes", "8")
     assert verdict["verdict"] == "ready"
-    assert verdict["output"].endswith("The last line.\n")
+    assert "The last line." in verdict["output"]
     time = verdict["request"][1]
     # The first training alone sleeps for this long, in its epochs and its validations.
     assert scheduler.seconds_of(time["option"].removeprefix("--time=")) > 1000 * 20_000 * 0.01

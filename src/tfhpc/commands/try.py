@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("A trial needs Linux. Run it on the cluster, or use tfhpc lint here.")
     script = read_script(args.script)
     site = sites.load(args.site) if args.site else None
-    for number in (signal.SIGTERM, signal.SIGHUP):  # These cancel the trial too.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Each cancels the trial.
         signal.signal(number, signal.default_int_handler)
     progress = _Progress()
     try:

@@ -57,6 +57,13 @@ class FailedCommand:
     log_size: int  # when it ended
 
 
+def source_of(file: str) -> str:
+    """Return the text of one of the job's programs, or nothing if only the trial had it."""
+    with suppress(OSError), open(file, errors="replace") as source:
+        return source.read()
+    return ""
+
+
 class Evidence:
     def __init__(self, folder: TrialFolder, script: str, state: str = "") -> None:
         """`state` is what Slurm says of the job."""

@@ -1,6 +1,7 @@
 """Finds what failed in a trial, whether or not the script's exit status shows it."""
 
 import linecache
+import math
 import re
 import signal
 
@@ -131,8 +132,23 @@ def _caught_errors(evidence: Evidence) -> list[Problem]:
     advice = "The program caught this error and carried on, so Slurm would call the job a success."
     return [
         Problem("caught", _shortened(one["message"]), evidence.places(one), advice, one["time"])
-        for one in _last_calls_that_raised(evidence)
+        for one in [*_last_calls_that_raised(evidence), *_errors_printed_at_the_end(evidence)]
         if one["process"] not in ended_badly
+    ]
+
+
+def _errors_printed_at_the_end(evidence: Evidence) -> list[Event]:
+    """Return those after which a program did no more work. An earlier one may be a skipped file."""
+    last = {}
+    for event in evidence.events("printed-error", "training"):
+        last[event["process"]] = event
+    ends = {event["process"]: event["time"] for event in evidence.events("ended")}
+    return [
+        event
+        for process, event in last.items()
+        if event["kind"] == "printed-error"
+        and not event["may_be_expected"]
+        and ends.get(process, math.inf) < event["time"] + 5
     ]
 
 

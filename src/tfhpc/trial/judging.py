@@ -12,7 +12,7 @@ from tfhpc.measure import next_request
 from tfhpc.measure.units import duration, size
 from tfhpc.trial import failures, waste
 from tfhpc.trial.estimate import Estimate, Unknown, estimate
-from tfhpc.trial.evidence import Evidence
+from tfhpc.trial.evidence import Evidence, source_of
 from tfhpc.trial.submitting import array_tasks
 from tfhpc.trial.verdict import Problem, Verdict
 
@@ -56,6 +56,8 @@ def judge(evidence: Evidence) -> Verdict:
         verdict = _unfinished(evidence)
     else:
         verdict = _ready(evidence)
+    if not problems:
+        verdict.notes += _errors_that_were_outlived(evidence)
     verdict.notes += _what_was_different(evidence)
     return verdict
 
@@ -129,6 +131,7 @@ def _unfinished(evidence: Evidence) -> Verdict:
             " it more --minutes, or make the job smaller with arguments after --."
         )
     _add_memory(verdict, evidence, "so far")
+    _compare_with_the_limit(Estimate(evidence.seconds, "", False), verdict, evidence)
     return verdict
 
 
@@ -160,9 +163,11 @@ def _compare_with_the_limit(whole: Estimate, verdict: Verdict, evidence: Evidenc
     limit = 60 * evidence.request.minutes
     if not limit or whole.seconds <= limit:
         return
-    message = f"The job needs about {duration(whole.seconds)}, and asks for {duration(limit)}."
+    message = f"The job needs {duration(whole.seconds)} or so, and asks for {duration(limit)}."
     carries_on = scheduler.read_directives(evidence.script).find("requeue", "signal")
-    is_doubtful = whole.may_stop_early or evidence.plan.is_local
+    files = {place["file"] for fit in evidence.fits for place in fit["places"]}
+    may_speed_up = any(".cache(" in source_of(file) for file in files)
+    is_doubtful = whole.may_stop_early or may_speed_up or evidence.plan.is_local
     if carries_on or is_doubtful or whole.seconds < SURELY_TOO_LONG * limit:
         verdict.notes.append(message)
         return
@@ -170,6 +175,14 @@ def _compare_with_the_limit(whole: Estimate, verdict: Verdict, evidence: Evidenc
     places = [*filter(None, [evidence.directive("time")])]
     verdict.problems.append(Problem("time", message, places, advice))
     verdict.outcome, verdict.summary = "failed", ""
+
+
+def _errors_that_were_outlived(evidence: Evidence) -> list[str]:
+    first_at: dict[str, str] = {}
+    for event in evidence.events("printed-error"):
+        for place in evidence.places(event)[:1]:
+            first_at.setdefault(str(place), event["message"].partition("\n")[0][:200])
+    return [f"The program caught an error in {place}: {text}" for place, text in first_at.items()]
 
 
 def _what_was_different(evidence: Evidence) -> list[str]:

@@ -2,15 +2,13 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from tfhpc.measure import Usage, findings, next_request
 from tfhpc.measure.units import duration, size
 from tfhpc.measure.usage import Sample
 from tfhpc.scheduler.options import GPU_OPTIONS, MEMORY_OPTIONS
-from tfhpc.trial.evidence import Event, Evidence, Place, Task
+from tfhpc.trial.evidence import Event, Evidence, Place, Task, source_of
 from tfhpc.trial.verdict import Problem
 
 IDLE_CORES = 0.1
@@ -134,7 +132,7 @@ def idle_gpus(evidence: Evidence) -> list[Problem]:
     for fit in fits:
         by_process[fit["process"]] = max(by_process[fit["process"]], _gpus_used(fit, node))
     used = sum(by_process.values())
-    if used >= held:
+    if used >= held or (used and evidence.was_stopped):  # A later training may use the others.
         return []
     devices = fits[0]["devices"]
     places = [*evidence.places(fits[0]), *directive]
@@ -180,16 +178,10 @@ def _idle_by_the_driver(evidence: Evidence, node: Task, places: list[Place]) -> 
 def _lines_with(word: str, places: list[Place], evidence: Evidence) -> list[Place]:
     """Return the first line that sets the variable, in the script or in the files of `places`."""
     for file in dict.fromkeys([evidence.plan.script, *(place.file for place in places)]):
-        for number, code in enumerate(_source(file).split("\n"), 1):
+        for number, code in enumerate(source_of(file).split("\n"), 1):
             if re.search(rf"^[^#]*{word}\W*=", code):
                 return [Place(file, number, code.strip())]
     return []
-
-
-def _source(file: str) -> str:
-    with suppress(OSError):
-        return Path(file).read_text(errors="replace")
-    return ""
 
 
 def idle_nodes(evidence: Evidence) -> list[Problem]:
@@ -219,7 +211,7 @@ def repeated_work(evidence: Evidence) -> list[Problem]:
             alone[steps.get(fit["task"], "")][fit["task"]] = fit
     for step, fits in alone.items():
         places = evidence.places(next(iter(fits.values())))
-        sources = [evidence.script, *(_source(place.file) for place in places)]
+        sources = [evidence.script, *(source_of(place.file) for place in places)]
         if step and len(fits) > 1 and not any(map(_KNOWS_ITS_RANK.search, sources)):
             message = f"Each of the {len(fits)} tasks trains a whole model of its own."
             advice = "Ask for one task, or train with MultiWorkerMirroredStrategy."

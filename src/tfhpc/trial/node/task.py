@@ -21,7 +21,11 @@ CANNOT_RUN = 127
 def run(folder: TrialFolder, step_name: str) -> int:
     plan = folder.plan()
     step = folder.read(f"steps/{step_name}")
-    os.environ.update(plan.variables if step_name == "batch" else {})
+    if step_name == "batch":
+        os.environ.update(plan.variables)
+        # A job inherits this if it is submitted from an srun. Programs that check it against
+        # SLURM_TASK_PID cannot do so in the view, where processes have other numbers.
+        os.environ.pop("SLURM_STEP_NUM_TASKS", None)
     held = Allocation.current()  # This asks Slurm, which is easier from outside the view.
     if plan.is_confined:
         view.join(folder.read(f"nodes/{node_name()}")["holder"])

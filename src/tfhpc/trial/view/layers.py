@@ -17,7 +17,7 @@ from tfhpc.trial.view.kernel import Mount
 KERNEL_FOLDERS = (Path("/dev"), Path("/proc"), Path("/sys"))
 NEVER_LAYERED = (*KERNEL_FOLDERS, Path("/run"))
 MANY = 200  # entries, from which a folder is taken for a data set, or for other users' homes
-SEARCH_SECONDS = 5
+SEARCH_SECONDS, MOST_SEARCHED = 5, 5000
 COPIED_BYTES = 2**30
 
 
@@ -38,24 +38,30 @@ class Layer:
 
 
 def search(starts: Iterable[Path]) -> list[Path]:
-    """Return the files and folders near `starts` that the job might write to, nearest first.
+    """Return `starts`, and whatever near them is reached by a link or is not the user's own.
 
     Looking at a folder also makes an automounter mount it, which cannot happen inside the view.
     """
     deadline = time.monotonic() + SEARCH_SECONDS
-    waiting = deque(Path(os.path.realpath(path)) for path in starts)
-    found: dict[Path, None] = {}
-    while waiting and time.monotonic() < deadline:
-        path = waiting.popleft()
-        if path in found or any(map(path.is_relative_to, NEVER_LAYERED)):
+    never = tuple(f"{folder}/" for folder in NEVER_LAYERED)
+    found = list(dict.fromkeys(os.path.realpath(path) for path in starts))
+    waiting = deque(found)
+    seen = set(found)
+    while waiting and len(seen) < MOST_SEARCHED and time.monotonic() < deadline:
+        folder = waiting.popleft()
+        if folder == "/" or f"{folder}/".startswith(never) or not os.access(folder, os.W_OK):
             continue
-        found[path] = None
-        if os.access(path, os.W_OK) and path != Path("/"):
-            waiting.extend(_entries_worth_searching(path))
-    return list(found)
+        for entry in _entries_worth_searching(folder):
+            path = os.path.realpath(entry) if entry.is_symlink() else entry.path
+            if path not in seen:
+                seen.add(path)
+                waiting.append(path)
+                if entry.is_symlink() or _is_foreign(path):
+                    found.append(path)
+    return [Path(path) for path in found]
 
 
-def _entries_worth_searching(folder: Path) -> list[Path]:
+def _entries_worth_searching(folder: str) -> list[os.DirEntry[str]]:
     entries = []
     with suppress(OSError), os.scandir(folder) as listing:
         for entry in islice(listing, 10 * MANY):
@@ -64,8 +70,8 @@ def _entries_worth_searching(folder: Path) -> list[Path]:
             if not entry.name.startswith("."):
                 entries.append(entry)
     if len(entries) > MANY:  # These are data, or the logs of old jobs.
-        entries = [entry for entry in entries if entry.is_dir(follow_symlinks=False)][:MANY]
-    return [Path(os.path.realpath(one) if one.is_symlink() else one) for one in entries]
+        return [entry for entry in entries if entry.is_dir(follow_symlinks=False)][:MANY]
+    return entries
 
 
 def choose(mounts: Mapping[Path, Mount], near: list[Path], store: Path) -> list[Layer]:
@@ -149,9 +155,9 @@ def _foreign_part(path: Path, top: Path) -> list[Path]:
     return way
 
 
-def _is_foreign(path: Path) -> bool:
+def _is_foreign(path: str | Path) -> bool:
     try:
-        status = path.lstat()
+        status = os.lstat(path)
     except OSError:
         return False
     return (status.st_uid, status.st_gid) != (os.getuid(), os.getgid())

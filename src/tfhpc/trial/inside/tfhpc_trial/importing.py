@@ -11,6 +11,9 @@ from typing import Any
 
 def after_import(patches: dict[str, Callable[[ModuleType], None]]) -> None:
     sys.meta_path.insert(0, _Finder(patches))
+    for name in patches.keys() & sys.modules.keys():  # A .pth file may have imported it.
+        with suppress(AttributeError):
+            patches[name](sys.modules[name])
 
 
 class _Finder:

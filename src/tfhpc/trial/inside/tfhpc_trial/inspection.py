@@ -42,12 +42,15 @@ def check_loss(logs: Any, name: str) -> None:
     with suppress(TypeError, ValueError, KeyError):
         loss = float(logs[name])
         if not math.isfinite(loss):
-            what = "loss" if name == "loss" else "validation loss"
-            message = (
-                f"The {what} became {loss}. Look for NaN or very large values in the data, for a"
-                " logarithm or a division in the loss, and at the learning rate."
-            )
-            fault("nan-loss", message)
+            report_loss("loss" if name == "loss" else "validation loss", loss)
+
+
+def report_loss(what: str, loss: float) -> None:
+    message = (
+        f"The {what} became {loss}. Look for NaN or very large values in the data, for a logarithm"
+        " or a division in the loss, and at the learning rate."
+    )
+    fault("nan-loss", message)
 
 
 def check_monitors(callbacks: list[Any], names: set[str]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -113,13 +114,15 @@ def _let_evaluation_stop(module: ModuleType) -> None:
 
 def _shorten_nothing(module: ModuleType) -> None:
     """Tests check what training achieves, so they would fail if it were shortened."""
-    os.environ[WHOLE] = "1"
+    if sys.argv[0] == "-m" or "pytest" in sys.argv[0]:  # Otherwise a library has imported it.
+        os.environ[WHOLE] = "1"
 
 
 BY_MODULE: dict[str, Callable[[ModuleType], None]] = {
     "keras.src.callbacks.callback_list": _listen_to_callbacks,
     "keras.src.models.model": _watch_model,
     "keras.src.trainers.data_adapters.py_dataset_adapter": _finish_cut_epochs,
+    "threading": program.watch_threads,
     "slurmfit.loop": _note_validation_length,
     "slurmfit.run": _watch_slurmfit,
     "_pytest.main": _shorten_nothing,

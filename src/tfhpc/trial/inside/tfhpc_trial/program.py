@@ -19,9 +19,17 @@ PAUSE = 0.5  # seconds between two looks at the program's line
 _IS_NESTED = "TFHPC_TRIAL_PARENT" in os.environ  # Another Python started it, and may expect errors.
 
 
+class _FailingExit(SystemExit):
+    def __del__(self) -> None:
+        """If the program is still running when this is thrown away, it has caught it."""
+        with suppress(Exception):
+            if sys._getframe().f_back is not None:
+                events.record("exit-caught", "exit")
+
+
 def watch() -> None:
     os.environ["TFHPC_TRIAL_PARENT"] = events.process()
-    show_exception, exit_program = sys.excepthook, sys.exit
+    show_exception = sys.excepthook
 
     def on_exception(kind: Any, error: BaseException, trace: Any) -> None:
         if not isinstance(error, KeyboardInterrupt):
@@ -29,9 +37,10 @@ def watch() -> None:
         show_exception(kind, error, trace)
 
     def on_exit(status: Any = None) -> NoReturn:
-        if status not in (None, 0):
-            _record_exit(status)
-        exit_program(status)
+        if status is None or (isinstance(status, int) and status == 0):
+            raise SystemExit(status)
+        _record_exit(status)
+        raise _FailingExit(status)
 
     sys.excepthook = on_exception
     sys.exit = on_exit  # type: ignore[assignment]
@@ -40,6 +49,19 @@ def watch() -> None:
         faulthandler.enable(all_threads=False)
     # The threading module would list this thread, and some programs wait for all that it lists.
     _thread.start_new_thread(_follow, (_thread.get_ident(),))
+
+
+def watch_threads(threading: Any) -> None:
+    """An error ends only its own thread, and the program's status does not show it."""
+    show_exception = threading.excepthook
+
+    def on_exception(details: Any) -> None:
+        is_own = events.places_in_traceback(details.exc_traceback)
+        if is_own and isinstance(details.exc_value, Exception):
+            record_error("exception", details.exc_value)
+        show_exception(details)
+
+    threading.excepthook = on_exception
 
 
 def record_error(kind: str, error: BaseException, outer: list[Any] | None = None) -> None:
@@ -75,7 +97,8 @@ def _record_exit(status: Any) -> None:
 def _record_ending(kind: str, message: str, places: list[dict[str, Any]]) -> None:
     is_a_question = sys.argv[:1] == ["-c"]  # as in: python -c "import keras" || echo "No Keras"
     may_be_expected = _IS_NESTED or is_a_question
-    events.record(kind, message=message, places=places, may_be_expected=may_be_expected)
+    name = "exit" if kind == "exit" else ""  # "exit-caught" replaces it.
+    events.record(kind, name, message=message, places=places, may_be_expected=may_be_expected)
 
 
 def _follow(main_thread: int) -> None:

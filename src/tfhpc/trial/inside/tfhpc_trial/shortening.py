@@ -71,14 +71,15 @@ class Passes:
         return self._last_step_ended - self._first_step_ended
 
     def summary(self) -> dict[str, Any]:
+        timed = self._step_seconds[1:] or self._step_seconds  # Keras may compile once more.
         return {
             "passes": self.count,
             "steps": self.all_steps,
             "length": self.length,
             "cut": self.cut,
             "steps_in_cut_passes": self.steps_in_cut_passes,
-            "timed_steps": len(self._step_seconds),
-            "step_seconds": statistics.mean(self._step_seconds) if self._step_seconds else None,
+            "timed_steps": len(timed),
+            "step_seconds": statistics.mean(timed) if timed else None,
         }
 
 
