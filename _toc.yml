@@ -47,6 +47,7 @@ parts:
       - file: reference/sweeps
       - file: reference/image-folders
       - file: reference/lint
+      - file: reference/try
       - file: reference/measure
       - file: reference/explain
       - file: reference/profiles

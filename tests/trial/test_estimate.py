@@ -41,7 +41,7 @@ def trial_of_ten_epochs(monkeypatch, length):
 def test_it_is_the_start_and_every_step_of_the_real_job(monkeypatch):
     whole = estimate(trial_of_ten_epochs(monkeypatch, length=100))
     assert whole.seconds == pytest.approx(30 + 10 * (100 * 2 + 5 * 1))
-    assert "timed steps of 2000.0 ms, 10 epochs of 100 steps" in whole.basis
+    assert "10 epochs of 100 steps, at the 2000.0 ms that 17 timed steps" in whole.basis
 
 
 def test_there_is_none_for_data_of_unknown_length(monkeypatch):

@@ -68,6 +68,26 @@ def test_other_ways_in_which_a_program_fails_quietly(project, program, kind):
     assert cause(project.verdict()) == (kind, "train.py", 2)
 
 
+def test_an_unknown_option_is_a_fault_of_the_script(project):
+    project.write("train.py", "import argparse\nargparse.ArgumentParser().parse_args()\n")
+    project.script('python train.py "$(echo --epoch)"')
+    verdict = project.verdict()
+    assert cause(verdict) == ("crash", "job.sbatch", 2)
+    assert "unrecognized arguments: --epoch" in verdict["cause"]["message"]
+
+
+def test_a_fault_in_a_script_that_the_job_calls(project):
+    project.write("run.sh", "echo Starting\npyhton -V\necho Done\n")
+    project.script("bash run.sh")
+    assert cause(project.verdict()) == ("command", "run.sh", 2)
+
+
+def test_a_program_that_the_script_does_not_wait_for(project):
+    project.write("train.py", "import time\ntime.sleep(100)\n")
+    project.script("python train.py &  # tfhpc: ignore=no-wait", "echo Started")
+    assert cause(project.verdict())[:2] == ("abandoned", "job.sbatch")
+
+
 def test_a_segmentation_fault_has_its_line(project):
     project.write("train.py", "import ctypes\n\nctypes.string_at(0)\n")
     project.script("python train.py")

@@ -35,17 +35,19 @@ def estimate(evidence: Evidence) -> Estimate:
     longest = max(runs, key=_seconds_left_out)
     passes = longest["training" if longest["is_fit"] else "validation"]
     total = evidence.seconds + left_out
-    basis = f"about {duration(total)} in all, from the trial's {duration(evidence.seconds)} and"
-    basis += f" {duration(left_out)} of work that it left out. That rests on"
-    if passes["step_seconds"]:
-        basis += f" {passes['timed_steps']} timed steps of {1000 * passes['step_seconds']:.1f} ms,"
+    work = f"an evaluation of {passes['length']} steps"
     if longest["is_fit"]:
         epochs = passes["passes"] + longest["epochs_left_out"]
-        basis += f" {epochs} epochs of {passes['length']} steps"
-    else:
-        basis += f" an evaluation of {passes['length']} steps"
+        work = f"{epochs} epochs of {passes['length']} steps"
+    if passes["step_seconds"]:
+        step = f"{1000 * passes['step_seconds']:.1f} ms"
+        work += f", at the {step} that {passes['timed_steps']} timed steps took on average"
+    basis = (
+        f"the job needs about {duration(total)}: the trial's {duration(evidence.seconds)}, and"
+        f" {duration(left_out)} that it left out. That rests on {work}"
+    )
     if len(runs) > 1:
-        basis += f", and {len(runs) - 1} shorter calls of fit or evaluate"
+        basis += ". Shorter calls of fit and evaluate are counted in the same way"
     return Estimate(total, basis, any(run["may_stop_early"] for run in runs))
 
 

@@ -43,7 +43,8 @@ class Task:
         usage = Usage(**record["usage"])
         usage.cards = [Card(**card) for card in record["usage"]["cards"]]
         usage.samples = [Sample(**sample) for sample in record["usage"]["samples"]]
-        return cls(**record | {"held": Allocation(**record["held"]), "usage": usage})
+        fields: dict[str, Any] = record | {"held": Allocation(**record["held"]), "usage": usage}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

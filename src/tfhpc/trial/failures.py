@@ -2,8 +2,10 @@
 
 import linecache
 import math
+import os
 import re
 import signal
+from dataclasses import replace
 
 from tfhpc.trial.evidence import Event, Evidence, FailedCommand, Place
 from tfhpc.trial.inside.tfhpc_trial.events import is_own
@@ -18,6 +20,7 @@ _OFTEN_FAILS = re.compile(
 )
 _BROKEN_PIPE = 128 + signal.SIGPIPE
 _CALLS = ("fit", "save", "save_weights", "finish")
+_WRONG_ARGUMENTS = re.compile(r": error: (unrecognized arguments|argument |the following arg)")
 _NOISE = re.compile(r"\s*$|\++ |srun: |tfhpc try: |[IW]0000 |\S+ \S+: [IW] ")
 
 
@@ -30,7 +33,8 @@ def find(evidence: Evidence) -> list[Problem]:
         inside = [one for one in in_python if command.began <= one.time <= command.ended]
         inside = [one for one in inside if not _has_script_line(one, evidence)]
         for problem in inside:
-            problem.places.append(line)
+            is_about_arguments = _WRONG_ARGUMENTS.search(problem.message)
+            problem.places.insert(0 if is_about_arguments else len(problem.places), line)
         if not inside and _matters(command, line, evidence):
             in_shell.append(_failed_command(command, line, evidence))
 
@@ -39,8 +43,13 @@ def find(evidence: Evidence) -> list[Problem]:
         place = evidence.last_line or evidence.in_script(1)
         problems = [one for one in problems if one.places[:1] != [place]]
         problems.append(Problem("command", event["message"], [place], time=event["time"]))
+    complaints = _complaint_of_the_shell(evidence)
     if not (in_python or in_shell):
-        problems += _complaint_of_the_shell(evidence) or _bad_ending(evidence)
+        problems += complaints or _bad_ending(evidence)
+    for complaint in complaints:
+        # The hooks see neither sh nor another script, so that failure would come first.
+        if not evidence.last_line or complaint.places[-1].file != evidence.plan.script:
+            problems.append(replace(complaint, time=0))
     problems.sort(key=lambda problem: problem.time)
     distinct: dict[tuple[str, ...], Problem] = {}  # Each task of an srun reports the same.
     for problem in problems:
@@ -160,11 +169,18 @@ def _faults(evidence: Evidence) -> list[Problem]:
 
 
 def _complaint_of_the_shell(evidence: Evidence) -> list[Problem]:
-    """Some errors pass the hooks by: those of sh, of syntax, and of commands in the background."""
-    pattern = rf"^{re.escape(evidence.plan.script)}: (?:line )?(\d+): (.*)"
-    for number, words in re.findall(pattern, evidence.log(), re.MULTILINE):
+    """Return the first error that a shell printed with its line, in the script or in another."""
+    pattern = rf"^({re.escape(evidence.plan.script)}|\S+[.]sh): (?:line )?(\d+): (.*)"
+    for file, number, words in re.findall(pattern, evidence.log(), re.MULTILINE):
         line = evidence.in_script(int(number))
-        if "Terminated" in words or (_OFTEN_FAILS.match(line.code) and not evidence.status):
+        if file != evidence.plan.script:
+            path = os.path.normpath(os.path.join(evidence.plan.folder, file))
+            line = evidence.place(path, int(number), linecache.getline(path, int(number)).strip())
+        is_others = line.file != evidence.plan.script and os.path.isabs(line.file)
+        is_harmless = "Terminated" in words or (
+            _OFTEN_FAILS.match(line.code) and not evidence.status
+        )
+        if is_others or is_harmless:
             continue
         was_killed = re.match(r" *\d+ [A-Z]", words)
         places = evidence.last_position() if was_killed else []
@@ -197,7 +213,7 @@ def _bad_ending(evidence: Evidence) -> list[Problem]:
 def _was_still_training(evidence: Evidence) -> bool:
     """Say whether the script left Python in the background, and never waited for it."""
     code = "\n".join(line for line in evidence.script.split("\n") if line.lstrip()[:1] != "#")
-    started = re.search(r"^.*(python|srun).*[^&]&\s*$", code, re.MULTILINE)
+    started = re.search(r"^.*(python|srun).*[^&]&\s*(#.*)?$", code, re.MULTILINE)
     waits = re.search(r"\b(wait|kill)\b", code)
     has_finished_training = any(fit["state"] == "ended" for fit in evidence.fits)
     return bool(started) and not waits and not has_finished_training

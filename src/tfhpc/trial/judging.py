@@ -139,7 +139,7 @@ def _ready(evidence: Evidence) -> Verdict:
     verdict = Verdict("ready", f"{evidence.plan.script} ran to its end, and no fault showed.")
     was_cut = any(fit["training"]["cut"] for fit in evidence.fits)
     _add_memory(verdict, evidence, "in epochs that were cut short" if was_cut else "")
-    if was_cut and verdict.request:
+    if was_cut and _uses_a_cache(evidence):
         verdict.notes.append("A cache() that is still filling needs more memory than a trial sees.")
     try:
         whole = estimate(evidence)
@@ -151,6 +151,12 @@ def _ready(evidence: Evidence) -> Verdict:
         verdict.notes.append("The time allows for every epoch. EarlyStopping may need fewer.")
     _compare_with_the_limit(whole, verdict, evidence)
     return verdict
+
+
+def _uses_a_cache(evidence: Evidence) -> bool:
+    """Then later epochs are quicker than those of the trial, and need more memory."""
+    files = {place["file"] for fit in evidence.fits for place in fit["places"]}
+    return any(".cache(" in source_of(file) for file in files)
 
 
 def _add_memory(verdict: Verdict, evidence: Evidence, when: str) -> None:
@@ -165,9 +171,7 @@ def _compare_with_the_limit(whole: Estimate, verdict: Verdict, evidence: Evidenc
         return
     message = f"The job needs {duration(whole.seconds)} or so, and asks for {duration(limit)}."
     carries_on = scheduler.read_directives(evidence.script).find("requeue", "signal")
-    files = {place["file"] for fit in evidence.fits for place in fit["places"]}
-    may_speed_up = any(".cache(" in source_of(file) for file in files)
-    is_doubtful = whole.may_stop_early or may_speed_up or evidence.plan.is_local
+    is_doubtful = whole.may_stop_early or _uses_a_cache(evidence) or evidence.plan.is_local
     if carries_on or is_doubtful or whole.seconds < SURELY_TOO_LONG * limit:
         verdict.notes.append(message)
         return

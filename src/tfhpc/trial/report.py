@@ -9,7 +9,6 @@ from tfhpc.trial.verdict import Problem, Verdict
 
 FORMAT = 1
 MOST_PROBLEMS = 4
-MOST_PLACES = 4
 _HEADINGS = {
     "ready": "Ready.",
     "unfinished": "Unfinished.",
@@ -64,7 +63,9 @@ def _problem(problem: Problem, opening: str) -> str:
     if problem.places:
         lines = [f"{opening} in {problem.places[0]}:", f"    {problem.places[0].code[:200]}"]
     lines.append(_wrap(problem.message, 2))
-    lines += [f"  See also {place}: {place.code[:100]}" for place in problem.places[1:MOST_PLACES]]
+    others = problem.places[1:]
+    for place in dict.fromkeys([*others[:1], *others[-1:]]):  # the caller, and the script's line
+        lines.append(f"  See also {place}: {place.code[:100]}")
     if problem.advice:
         lines.append(_wrap(problem.advice, 2))
     return "\n".join(lines)

@@ -23,7 +23,10 @@ from tfhpc.trial.view import CannotConfine, Layout, View
 
 PAUSE = 0.2
 # Through these, a program could have work done for it outside the view.
-SOCKETS = ("munge/*.socket*", "slurm*/sack.socket", "user/*/bus", "user/*/systemd/private")
+SOCKETS = (
+    *("munge/*.socket*", "slurm*/sack.socket", "user/*/bus", "user/*/systemd/private"),
+    *("docker.sock", "user/*/docker.sock", "user/*/podman/podman.sock"),
+)
 
 
 def run(folder: TrialFolder, is_first: bool) -> int:

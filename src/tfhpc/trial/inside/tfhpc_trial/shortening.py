@@ -211,7 +211,7 @@ class Listener:
 
     def _lengthen_history(self) -> None:
         """Repeat the last scores, so that plot(range(EPOCHS), history["loss"]) still works."""
-        history = getattr(self._model, "history", None)
+        history: Any = getattr(self._model, "history", None)
         if not self._epochs_left_out or not getattr(history, "epoch", None):
             return
         for scores in history.history.values():
