@@ -155,7 +155,7 @@ def _gpus_used(fit: Event, node: Task) -> int:
         seen = len(node.held.gpus)
     elif node.held.pretend:  # TensorFlow cannot see these, so count the ones that it would see.
         seen = len(set(devices["visible"].split(",")) & set(node.held.gpus))
-    if not any("Mirrored" in name or "Central" in name for name in devices["strategies"]):
+    if not devices["is_distributed"]:
         return min(seen, 1)
     return seen if node.held.pretend else min(seen, devices["replicas"])
 
@@ -207,7 +207,7 @@ def repeated_work(evidence: Evidence) -> list[Problem]:
     steps = {task.name: task.step for task in evidence.tasks}
     alone: dict[str, dict[str, Event]] = defaultdict(dict)
     for fit in evidence.fits:
-        if fit["devices"] and not any("Worker" in one for one in fit["devices"]["strategies"]):
+        if fit["devices"] and not fit["devices"]["has_workers"]:
             alone[steps.get(fit["task"], "")][fit["task"]] = fit
     for step, fits in alone.items():
         places = evidence.places(next(iter(fits.values())))

@@ -86,9 +86,13 @@ def devices(model: Any) -> dict[str, Any]:
     strategy = getattr(model, "distribute_strategy", None)
     if tf is None or strategy is None:
         return {}
+    kinds = " ".join(kind.__name__ for kind in type(strategy).__mro__)
+    # The class behind MultiWorkerMirroredStrategy is called CollectiveAllReduceStrategy.
+    has_workers = bool(re.search("Collective|ParameterServer", kinds))
     return {
         "gpus": len(tf.config.get_visible_devices("GPU")),
         "visible": os.getenv("CUDA_VISIBLE_DEVICES"),
-        "strategies": [kind.__name__ for kind in type(strategy).__mro__],
+        "has_workers": has_workers,
+        "is_distributed": has_workers or bool(re.search("Mirrored|CentralStorage", kinds)),
         "replicas": strategy.num_replicas_in_sync,
     }

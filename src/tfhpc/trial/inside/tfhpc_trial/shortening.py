@@ -99,7 +99,7 @@ class Listener:
         self._scores: set[str] = set()
         self._began = self._reported = self._epoch_began = 0.0
         self._devices = inspection.devices(self._model)
-        in_group = any("MultiWorker" in name for name in self._devices.get("strategies", []))
+        in_group = self._devices.get("has_workers", False)
         sizes = [os.getenv(name, "1") for name in ("SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE")]
         self._is_worker = in_group or "TF_CONFIG" in os.environ or sizes != ["1", "1"]
 
