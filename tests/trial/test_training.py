@@ -73,5 +73,6 @@ def test_faults_that_raise_no_error(project):
 )
 def test_jobs_that_would_waste_their_allocation(project, directive, launcher, line, expected):
     project.write("train.py", START + line)
-    project.script(f"#SBATCH {directive}", f"{launcher} python train.py")
+    silence = "# tfhpc: ignore=idle-gpus,copies"  # Lint sees these two in so plain a program.
+    project.script(f"#SBATCH {directive} {silence}", f"{launcher} python train.py {silence}")
     assert cause(project.verdict()) == expected
