@@ -48,6 +48,7 @@ ERRORS = [
     ("unknown-option", "--cpus-per-task=2", "--cpu-per-task=2 | true"),
     ("unknown-option", "--chdir=/tmp", "--workdir=/tmp | true"),
     ("unknown-option", "--job-name=a", "--job_name=a | true"),
+    ("unknown-option", "--time=5", "--tiem=5 | true"),
     ("unknown-option", "--gpus=1", "--gpu=1 | true"),
     ("bad-value", "--mem=1536M", "--mem=1.5G | true"),
     ("bad-value", "--mem=16G", "--mem=16GiB | true"),

@@ -75,6 +75,7 @@ def ask_sbatch(text: str, folder: Path, environment: Mapping[str, str], insist: 
 def refused(job: Job, said: str, sure: object) -> Fault:
     """Report sbatch's words, at the line that they seem to be about."""
     about = [job.asked.find(*names) for words, names in _ABOUT.items() if words in said.lower()]
+    about.insert(0, job.asked.find(*re.findall(r"option '--([\w-]+)", said)))
     line = next((option.line for option in about if option), 1)
     sure = sure and not re.search(_PASSING, said)
     return error(line, "test-only", f"sbatch says: {said}", sure=sure)

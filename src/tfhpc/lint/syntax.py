@@ -175,4 +175,5 @@ def _likely_name(name: str) -> str:
     near = difflib.get_close_matches(plain, options.NAMES, n=1, cutoff=0.82)
     if near and difflib.get_close_matches(plain, _ONLY_FOR_SRUN, n=1, cutoff=0.9):
         return ""
+    near = near or [one for one in options.NAMES if sorted(one) == sorted(plain)]
     return _MISTAKEN.get(plain) or (near[0] if near else "")
