@@ -97,6 +97,7 @@ def test_the_light_wheel_builds_from_its_sdist_and_holds_only_what_it_needs(tmp_
     needed = {"tfhpc.__main__", *(f"tfhpc.commands.{name}" for name in cli.LIGHT_COMMANDS)}
     # A trial's nodes and the job's own Python start these.
     needed |= {"tfhpc.trial.node.main", *graph.find_descendants("tfhpc.trial.inside")}
+    needed.add("tfhpc.lint.machine.probe")
     needed |= {module for start in needed for module in graph.find_upstream_modules(start)}
     packages = {module.rpartition(".")[0] for module in needed}
     assert held == needed | packages

@@ -85,7 +85,7 @@ def test_a_fault_in_a_script_that_the_job_calls(project):
 def test_a_program_that_the_script_does_not_wait_for(project):
     project.write("train.py", "import time\ntime.sleep(100)\n")
     project.script("python train.py &  # tfhpc: ignore=no-wait", "echo Started")
-    assert cause(project.verdict())[:2] == ("abandoned", "job.sbatch")
+    assert cause(project.verdict()) == ("abandoned", "job.sbatch", 2)
 
 
 def test_a_segmentation_fault_has_its_line(project):

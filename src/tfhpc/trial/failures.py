@@ -198,25 +198,27 @@ def _bad_ending(evidence: Evidence) -> list[Problem]:
         how = f"The job ended before its script did. Slurm says: {evidence.state}."
     elif failed := [task for task in evidence.tasks if task.status]:
         how = f"Task {failed[0].rank} of srun ended with status {failed[0].status}."
-    elif evidence.status == 0 and _was_still_training(evidence):
+    elif evidence.status == 0 and (started := _never_waited_for(evidence)):
         how = (
             "The script ended while this program was still running, and Slurm would kill the"
             " program. After a command that ends in &, the script must `wait`."
         )
-        return [Problem("abandoned", how, [*script_line, *places])]
+        return [Problem("abandoned", how, [started, *places])]
     else:
         return []
     message = f"{how} The log ends with:\n{_last_words(log)}"
     return [Problem("command", message, [*places, *script_line])]
 
 
-def _was_still_training(evidence: Evidence) -> bool:
-    """Say whether the script left Python in the background, and never waited for it."""
-    code = "\n".join(line for line in evidence.script.split("\n") if line.lstrip()[:1] != "#")
-    started = re.search(r"^.*(python|srun).*[^&]&\s*(#.*)?$", code, re.MULTILINE)
+def _never_waited_for(evidence: Evidence) -> Place | None:
+    """Return the line that left Python in the background, if the script never waited for it."""
+    code = re.sub(r"(?m)(^|[ \t])#.*", "", evidence.script)
+    started = re.search(r"(?m)^.*(python|srun).*[^&]&[ \t]*$", code)
     waits = re.search(r"\b(wait|kill)\b", code)
     has_finished_training = any(fit["state"] == "ended" for fit in evidence.fits)
-    return bool(started) and not waits and not has_finished_training
+    if not started or waits or has_finished_training:
+        return None
+    return evidence.in_script(code.count("\n", 0, started.start()) + 1)
 
 
 def _last_words(log: str, lines: int = 3) -> str:
@@ -230,6 +232,7 @@ def _shortened(message: str) -> str:
     """TensorFlow's errors quote whole tracebacks and arguments, around a line or two of meaning."""
     message = re.sub(r"\x1b\[[\d;]*m", "", message).partition("Arguments received by")[0]
     message = re.sub(r'(?m)^\s*File ".*", line \d+.*\n( {4,}\S.*\n)*', "", message)
+    message = re.sub(r"\{\{function_node \S+\}\} ", "", message)
     filler = re.compile(r"\s*($|Detected at node|Traceback \(|\[\[|<stack traces)")
     lines = [line.strip()[:500] for line in message.splitlines() if not filler.match(line)]
     return "\n".join(lines if len(lines) <= 8 else [*lines[:4], "...", *lines[-3:]])
