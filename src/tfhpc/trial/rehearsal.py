@@ -122,6 +122,6 @@ def _what_is_happening(evidence: Evidence, reason: str) -> str:
     if evidence.ended:
         return "Deleting what the trial wrote"
     if running := [fit for fit in evidence.fits if fit["state"] == "running"]:
-        return f"Training, after {running[-1]['training']['steps']} steps"
+        return f"Training, at step {running[-1]['training']['steps'] + 1}"
     places = waste.where_it_stopped(evidence)
     return f"Running {places[0]}" if places else "Running"
