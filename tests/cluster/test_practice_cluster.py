@@ -50,6 +50,11 @@ finally:
 """
 
 
+@pytest.fixture(autouse=True)
+def own_count_of_starts(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 def alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -152,6 +157,13 @@ def test_it_refuses_to_listen_on_a_network(monkeypatch, capsys):
 
 
 @pytest.mark.slurm
+@pytest.mark.slurm
+def test_a_restart_does_not_repeat_job_numbers():
+    require_slurm()
+    command = [*TFHPC, "cluster", "run", "--", "srun", "printenv", "SLURM_JOB_ID"]
+    assert [int(subprocess.check_output(command)) for _ in range(2)] == [10001, 20001]
+
+
 @pytest.mark.full
 def test_it_runs_on_a_machine_with_no_network(tmp_path):
     require_slurm()

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tfhpc import sites
-from tfhpc.cluster import Cluster, running
+from tfhpc.cluster import Cluster, job_numbers, running
 from tfhpc.errors import UserError
 
 
@@ -32,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.action == "run":
-        with running(sites.load(args.site or "generic"), accounting=args.accounting) as cluster:
+        site = sites.load(args.site or "generic")
+        with running(site, [job_numbers.reserve()], args.accounting) as cluster:
             status = subprocess.run(args.command, env=cluster.env).returncode
         return status if status >= 0 else 128 - status
     cluster = Cluster(args.folder.absolute())
@@ -51,7 +52,7 @@ def _up(cluster: Cluster, profile: str | None, accounting: bool) -> int:
     if not cluster.daemons():
         cluster.stop()  # clears what a restart of the machine left behind
         cluster.folder.mkdir(mode=0o700)
-        cluster.start(site, accounting=accounting)
+        cluster.start(site, [job_numbers.reserve()], accounting)
     elif profile or accounting:
         raise UserError("A practice cluster is up already. First: tfhpc cluster down")
     advice = " To use it in this terminal, type:" if sys.stdout.isatty() else ""
