@@ -50,7 +50,7 @@ def test_no_answer_is_indexed(site, places):
     answers = []
     for name in ("learners/primer", *(f"episodes/{one.name}" for one in lesson.episodes())):
         page = BeautifulSoup((site / f"{name}.html").read_text(), "html.parser")
-        paragraphs = page.select(":is(.solution, .sd-summary-content) > p")
+        paragraphs = page.select(":is(.solution, .sd-summary-content) p")
         answers += [" ".join(paragraph.get_text().split()) for paragraph in paragraphs]
     assert len(answers) > 50
     assert not [answer for answer in answers if len(answer) > 80 and answer in indexed]

@@ -106,7 +106,7 @@ def test_a_split_listing_keeps_its_caption_and_says_which_part_it_is(site, tab):
 def open_speakers_window(tab):
     with tab.expect_popup() as opened:
         tab.keyboard.press("s")
-    opened.value.locator(".with-notes").wait_for()
+    opened.value.locator(".with-notes .current").wait_for()
     return opened.value
 
 
@@ -140,7 +140,7 @@ def test_the_speakers_window_follows_after_a_visit_to_a_playground(site, tab):
     tab.get_by_role("link", name="Open its sliders").click()
     tab.wait_for_url("**/episodes/**")
     tab.go_back()
-    tab.locator(".presenting").wait_for()
+    tab.locator(".presenting .current").wait_for()
     tab.keyboard.press("Home")
     speaker.wait_for_url("**#slide-1")
     speaker.keyboard.press("ArrowRight")
