@@ -4,6 +4,7 @@ import getpass
 import os
 import re
 import shutil
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,9 +15,9 @@ from slurm_fixtures import require_slurm, wait_until
 from tfhpc import sites
 from tfhpc.cli import main
 from tfhpc.cluster import running
-from tfhpc.scheduler.survey import gpus_in
+from tfhpc.scheduler.survey import Association, Limits, Machine, Partition, Survey, gpus_in
 from tfhpc.sites import Site
-from tfhpc.sites.detect import software
+from tfhpc.sites.detect import scheduler, software
 
 ACCEPTED = r"Slurm accepts all \d\d job scripts and a Jupyter job"
 
@@ -170,6 +171,81 @@ def test_a_required_account_and_qos_with_and_without_sacctmgr(on, detect, monkey
     assert site.gpu_partition == "accel" and re.search(
         r"refuses .*gpu_check.*\n.*(account|qos)", said
     )
+
+
+@pytest.mark.slurm
+@pytest.mark.full
+def test_the_drafted_time_limit_is_the_longest_that_slurm_takes(on, detect):
+    require_slurm(accounting=True)
+    rules = ["AccountingStorageEnforce=associations,limits,qos"]
+    cluster, user = on(running(Site("x", max_minutes=600), rules, True)), getpass.getuser()
+
+    def change(*commands):
+        for command in commands:
+            done = cluster.run(*command.split())
+            assert done.returncode == 0, done.stdout + done.stderr
+
+    def takes(minutes):
+        return cluster.run("sbatch", "--test-only", f"-t{minutes}", "--wrap=true").returncode == 0
+
+    def longest_is(minutes):
+        wait_until(lambda: takes(minutes) and not takes(minutes + 1), f"a limit of {minutes}", 60)
+        assert detect()[2].job(1).max_minutes == minutes
+
+    change(
+        "sacctmgr -i add qos own MaxWall=60 Flags=DenyOnLimit",
+        "sacctmgr -i add qos place MaxWall=120 Flags=DenyOnLimit",
+        "sacctmgr -i add account lab MaxWall=30",
+        f"sacctmgr -i add user {user} account=lab qos=own DefaultQOS=own",
+        f"sacctmgr -i modify user {user} set DefaultAccount=lab",
+    )
+    longest_is(60)  # and not the account's 30
+    change("scontrol update Partition=gpu QoS=place")
+    longest_is(120)
+    change("sacctmgr -i modify qos own set MaxWall=900 Flags=DenyOnLimit,OverPartQOS")
+    longest_is(600)
+    change("sacctmgr -i modify qos own set Flags=DenyOnLimit,OverPartQOS,PartitionTimeLimit")
+    longest_is(900)
+
+
+def partition(name, **details):
+    usual = {"State": "UP", "MaxTime": "10:00:00", "MaxNodes": "UNLIMITED"}
+    return Partition(name, usual | details, Counter([Machine(64, 256_000, (), frozenset())]))
+
+
+def drafted(survey):
+    return {entry.key: entry.value for entry in scheduler.entries(survey, ["users"], "")}
+
+
+@pytest.mark.parametrize(
+    ("enforced", "of_partition", "of_job", "cpus"),
+    [
+        ("associations,limits", Limits(max_cpus=32), Limits(max_cpus=16), 32),
+        (
+            "associations,limits",
+            Limits(max_cpus=32),
+            Limits(max_cpus=48, flags={"OverPartQOS"}),
+            48,
+        ),
+        ("associations,limits", Limits(max_minutes=5), Limits(max_cpus=16), 16),
+        ("associations,limits", Limits(), Limits(), 8),
+        ("associations", Limits(max_cpus=32), Limits(max_cpus=16), 64),
+    ],
+)
+def test_the_first_limit_that_is_defined_prevails(enforced, of_partition, of_job, cpus):
+    survey = Survey(
+        {"ClusterName": "x", "AccountingStorageEnforce": enforced},
+        [partition("batch", QoS="place")],
+        [Association("lab", "", ("own",), "own", Limits(max_cpus=8))],
+        {"place": of_partition, "own": of_job},
+    )
+    assert drafted(survey)["max_cpus"] == cpus
+
+
+@pytest.mark.parametrize("spelling", [{"OverSubscribe": "EXCLUSIVE"}, {"Exclusive": "NODE"}])
+def test_a_partition_that_shares_nodes_is_preferred(spelling):
+    partitions = [partition("whole", Default="YES", **spelling), partition("part", Exclusive="NO")]
+    assert drafted(Survey({"ClusterName": "x"}, partitions))["partition"] == "part"
 
 
 def test_without_slurm_nothing_is_written(site_command, tmp_path, monkeypatch):

@@ -31,6 +31,7 @@ class Limits:
     max_gpus: int = 0
     min_cpus: int = 0
     min_gpus: int = 0
+    flags: frozenset[str] = frozenset()  # of a QOS; some say which limit prevails
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Partition:
     @property
     def is_default(self) -> bool:
         return self.details.get("Default") == "YES"
+
+    @property
+    def gives_whole_nodes(self) -> bool:
+        """Slurm says OverSubscribe=EXCLUSIVE, and from 26.05 Exclusive=NODE."""
+        is_exclusive = self.details.get("Exclusive") == "NODE"
+        return is_exclusive or self.details.get("OverSubscribe") == "EXCLUSIVE"
 
     @property
     def has_gpus(self) -> bool:
@@ -86,7 +93,7 @@ class Association:
     partition: str
     qos: tuple[str, ...]
     default_qos: str
-    max_minutes: int
+    limits: Limits  # with those that it inherits from its account
 
 
 @dataclass(frozen=True)
@@ -126,10 +133,10 @@ def _partitions() -> list[Partition]:
 
 def _associations(user: str, cluster: str) -> list[Association]:
     defaults = [row[0] for row in _rows("user", user, "format=DefaultAccount")]
-    columns = "format=Account,Partition,QOS,DefaultQOS,MaxWall"
+    columns = "format=Account,Partition,QOS,DefaultQOS,MaxWall,MaxTRES"
     found = [
-        Association(account, partition, tuple(qos.split(",")), default_qos, _minutes(wall))
-        for account, partition, qos, default_qos, wall in _rows(
+        Association(account, partition, tuple(qos.split(",")), default_qos, _limits(wall, most))
+        for account, partition, qos, default_qos, wall, most in _rows(
             "associations", f"user={user}", f"cluster={cluster}", columns
         )
     ]
@@ -137,18 +144,21 @@ def _associations(user: str, cluster: str) -> list[Association]:
 
 
 def _qos() -> dict[str, Limits]:
-    limits = {}
-    for name, wall, *amounts in _rows("qos", "format=Name,MaxWall,MaxTRES,MinTRES"):
-        most, least = map(_amounts, amounts)
-        limits[name] = Limits(
-            max_minutes=_minutes(wall),
-            max_nodes=most.get("node", 0),
-            max_cpus=most.get("cpu", 0),
-            max_gpus=most.get("gres/gpu", 0),
-            min_cpus=least.get("cpu", 0),
-            min_gpus=least.get("gres/gpu", 0),
-        )
-    return limits
+    rows = _rows("qos", "format=Name,MaxWall,MaxTRES,MinTRES,Flags")
+    return {name: _limits(*columns) for name, *columns in rows}
+
+
+def _limits(wall: str, max_tres: str, min_tres: str = "", flags: str = "") -> Limits:
+    most, least = _amounts(max_tres), _amounts(min_tres)
+    return Limits(
+        max_minutes=_minutes(wall),
+        max_nodes=most.get("node", 0),
+        max_cpus=most.get("cpu", 0),
+        max_gpus=most.get("gres/gpu", 0),
+        min_cpus=least.get("cpu", 0),
+        min_gpus=least.get("gres/gpu", 0),
+        flags=frozenset(flags.split(",")),
+    )
 
 
 def _rows(*what: str) -> list[list[str]]:

@@ -101,7 +101,7 @@ def rank(partition: Partition, kind: str) -> tuple[bool | int, ...]:
         bool(_SPECIAL.search(partition.name)),
         0 < partition.limits.max_minutes < 60,
         not partition.admits("Accounts", "any other"),
-        partition.details.get("OverSubscribe") == "EXCLUSIVE",
+        partition.gives_whole_nodes,
         not partition.is_default,
         -sum(partition.machines.values()),
     )
@@ -138,18 +138,33 @@ def _cards(partition: Partition, limits: Limits) -> tuple[list[Entry], list[Mach
 
 
 def _limits(found: Survey, partition: Partition, payer: tuple[Association, str] | None) -> Limits:
-    """The tightest of the partition's, its QOS's, and the job's own QOS's and account's."""
-    names = [partition.qos, payer[1] if payer else ""]
-    every = [partition.limits, *(found.qos[name] for name in names if name in found.qos)]
+    """Return the limits that Slurm applies, by the rules of its page "Resource Limits".
+
+    The first that is defined prevails, even if a later one is tighter. The partition's own limits
+    hold as well, unless a flag of the job's QOS lifts them.
+    """
+    of_job = found.qos.get(payer[1], Limits()) if payer else Limits()
+    order = [found.qos.get(partition.qos, Limits()), of_job]
+    if "OverPartQOS" in of_job.flags:
+        order.reverse()
     if payer:
-        every.append(Limits(max_minutes=payer[0].max_minutes))
+        order.append(payer[0].limits)
+    if not re.search("limits|safe", found.settings.get("AccountingStorageEnforce", "")):
+        order = []
+
+    def first(name: str) -> int:
+        return next((getattr(limits, name) for limits in order if getattr(limits, name)), 0)
+
+    own = partition.limits
+    minutes = 0 if "PartitionTimeLimit" in of_job.flags else own.max_minutes
+    nodes = 0 if "PartitionMaxNodes" in of_job.flags else own.max_nodes
     return Limits(
-        max_minutes=_least(*(limits.max_minutes for limits in every)),
-        max_nodes=_least(*(limits.max_nodes for limits in every)),
-        max_cpus=_least(*(limits.max_cpus for limits in every)),
-        max_gpus=_least(*(limits.max_gpus for limits in every)),
-        min_cpus=max(limits.min_cpus for limits in every),
-        min_gpus=max(limits.min_gpus for limits in every),
+        max_minutes=_least(first("max_minutes"), minutes),
+        max_nodes=_least(first("max_nodes"), nodes),
+        max_cpus=_least(first("max_cpus"), own.max_cpus),
+        max_gpus=first("max_gpus"),
+        min_cpus=first("min_cpus"),
+        min_gpus=first("min_gpus"),
     )
 
 
