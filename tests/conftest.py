@@ -1,3 +1,5 @@
+import datetime
+
 import pytest
 
 
@@ -8,3 +10,9 @@ def private_jupyter_folders(tmp_path_factory):
         for variable in ("JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR"):
             patch.setenv(variable, str(tmp_path_factory.mktemp("jupyter")))
         yield
+
+
+@pytest.fixture
+def before_the_workshop(monkeypatch):
+    """The tests' workshops are in March 2027, and a plan for a day that has passed is refused."""
+    monkeypatch.setattr("tfhpc.lesson.schedule.today", lambda: datetime.date(2027, 1, 1))

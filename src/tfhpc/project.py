@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from tfhpc import sites
+from tfhpc.checks import sharing, starters
 from tfhpc.data import climates, staging
 from tfhpc.errors import UserError
 from tfhpc.lesson import copies, project_steps, workshop_file
@@ -40,6 +41,8 @@ def catch_up(episode: str | int, project: Path | None = None) -> None:
     for name in replaced:
         (project / name).unlink()  # If it is a link, the file that it points to stays as it is.
     copies.write(files, project)
+    if sharing.class_folder(project.parent):
+        starters.note_catch_up(project)
     written = ", ".join(files) or "the data, and no program yet"
     print(f"{NAME}/ is as it is after Episode {int(number)}. It has {written}.")
 

@@ -31,6 +31,27 @@ def account():
         subprocess.run([*AS_ROOT, "/usr/sbin/userdel", name], check=True)
 
 
+@contextmanager
+def accounts(count):
+    """Make users who share a group, as a class does. Yield the group's name and theirs."""
+    import pytest
+
+    if os.geteuid():
+        pytest.skip("acting as other Unix users needs root")
+    group = f"tf{os.urandom(3).hex()}"
+    names = [f"{group}-{number:02}" for number in range(count)]
+    subprocess.run(["/usr/sbin/groupadd", group], check=True)
+    try:
+        for name in names:
+            options = ["--no-create-home", f"--gid={group}", "--shell=/bin/false"]
+            subprocess.run(["/usr/sbin/useradd", *options, name], check=True)
+        yield group, names
+    finally:
+        for name in names:
+            subprocess.run(["/usr/sbin/userdel", "--force", name], capture_output=True)
+        subprocess.run(["/usr/sbin/groupdel", group])
+
+
 def answers(addresses, user=None):
     """Return what each address says to that user, or to us: "kernel", an HTTP status or None."""
     if user is None:

@@ -36,6 +36,10 @@ def reserved(tmp_path, monkeypatch):
         yield cluster
 
 
+def described(jobs):
+    return status.report(status.sort_out(jobs))
+
+
 def control(cluster, *arguments):
     done = cluster.run("scontrol", *arguments)
     assert done.returncode == 0, done.stderr
@@ -159,10 +163,10 @@ def test_status_says_who_runs_waits_and_failed(reserved, tmp_path, capsys):
     submit(reserved, tmp_path, "--job-name=stranger", "--hold", "--wrap=true")
     expected = [
         r"Running: 1\n.* jupyter +on gpu01",
-        r"next +(next in line|the nodes it needs are down)",
-        r"orphan +will never start",
-        r"held\|\?\[2J +held by its owner",
-        rf"broken +exit status 3; tfhpc explain {tmp_path}/broken-{broken.id}.out",
+        r"next +(next in line|.*the nodes it needs are down)",
+        r"orphan +The job waits for one that failed; will never start",
+        r"held\|\?\[2J +The job is held; held by its owner",
+        rf"broken +.*; they can run: tfhpc explain {broken.id}",
         r"Finished well: 1",
         r"holds a GPU with the interactive job",
     ]
@@ -181,7 +185,7 @@ def test_status_says_who_runs_waits_and_failed(reserved, tmp_path, capsys):
 def test_a_job_left_behind_by_its_reservation_is_still_shown(reserved, tmp_path):
     submit(reserved, tmp_path, "--reservation=class", "--begin=now+1hour", "--wrap=true")
     control(reserved, "update", "ReservationName=class", "EndTime=now+2")
-    wait_until(lambda: "--no-reservation" in status.report(of_class("", "", "")), "its end", 200)
+    wait_until(lambda: "--no-reservation" in described(of_class("", "")), "its end", 200)
 
 
 @pytest.mark.parametrize(
@@ -218,16 +222,16 @@ def test_older_failures_come_from_the_accounting_database(
         in_database(cluster, finish(cluster, tmp_path, number).id)
 
     monkeypatch.setattr("tfhpc.scheduler.listed", lambda *_: [])  # as after MinJobAge
-    report = status.report(of_class("", "tf", ""))
+    report = described(of_class("", "tf"))
     control(cluster, "delete", "ReservationName=tf")
-    assert f"{failed}  train  exit status 3; tfhpc explain {tmp_path}/train-{failed}.out" in report
+    assert re.search(f"{failed}  train  .*tfhpc explain {failed}", report)
     assert "Failed: 1\n" in report and "Cancelled: 1" in report
 
 
 def test_repeated_submissions_are_noticed_but_an_array_is_not():
     repeats = [Job(str(n), "ada", "train", "PENDING") for n in range(3)]
     array = [Job(f"9_{n}", "bo", "sweep", "RUNNING") for n in range(3)]
-    assert re.findall(r"Note: (\w+) has 3", status.report(repeats + array)) == ["ada"]
+    assert re.findall(r"Note: (\w+) has 3", described(repeats + array)) == ["ada"]
 
 
 @pytest.mark.full

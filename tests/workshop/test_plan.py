@@ -16,6 +16,8 @@ from tfhpc.paths import ROOT
 from tfhpc.workshop import letter, plan
 from tfhpc.workshop.demand import demand, submissions
 
+pytestmark = pytest.mark.usefixtures("before_the_workshop")
+
 THIRTY = replace(workshop_file.load("half-day"), students=30, gpus=10)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tfhpc.checks import sharing
+from tfhpc.checks import sharing, starters
 from tfhpc.errors import UserError
 
 CORRECT, NOT_YET, TO_DO = "correct", "not yet", "to do"
@@ -63,11 +63,18 @@ def require(condition: Any, hint: str) -> None:
 def _report(name: str, verdict: str, problem: Exception | None = None) -> None:
     for observer in observers:
         observer(name, verdict)
-    if folder := sharing.class_folder():
-        from tfhpc.checks.diagnosis import diagnosis  # which imports this module
+    top = sharing.top_of_copy()
+    folder = sharing.class_folder(top)
+    if not folder:
+        return
+    from tfhpc.checks.diagnosis import diagnosis  # which imports this module
 
-        sharing.tell_once()
-        sharing.leave(folder, name, verdict, "" if problem is None else diagnosis(problem))
+    if verdict == NOT_YET and starters.is_untouched(name, top):
+        verdict, problem = TO_DO, None
+    if verdict == CORRECT and starters.is_project_step(name):
+        starters.note_passed_step(top / "project", name)
+    sharing.tell_once()
+    sharing.leave(folder, name, verdict, "" if problem is None else diagnosis(problem))
 
 
 def _find(name: str) -> Callable[..., str | None]:

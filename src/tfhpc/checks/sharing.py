@@ -11,23 +11,30 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
+JOB_FAILED = "job failed"  # in place of a verdict
 WHAT_IS_SHARED = (
     "In this workshop, each check tells your instructor your user name, the exercise, the verdict,"
-    " which hint you got, and the time. It sends none of your code, and classmates cannot see it."
+    " which hint you got, and the time. If a job from your copy fails, they are told its number and"
+    " the kind of error. None of your code or logs is sent, and classmates cannot see any of this."
 )
 NOTICE = f"{WHAT_IS_SHARED} To stop this, run tfhpc start on your copy with --no-sharing."
 ACCESS_LIST = "system.posix_acl_access"  # the attribute in which Linux keeps a file's list
 READ, WRITE, ENTER = 4, 2, 1
+_RECORD = ".tfhpc.json"
 _PATIENCE_SECONDS = 2  # A file server that hangs must not hold up the notebook.
 
 
-def class_folder() -> Path | None:
-    """Return the class folder of the copy that this notebook is in, unless the learner declined."""
-    for top in (Path(), Path("..")):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            record = json.loads((top / ".tfhpc.json").read_bytes())
-            return Path(record["class_folder"]) if record["shares"] else None
+def top_of_copy() -> Path:
+    """Return the top of the learner's copy, for a notebook that is there or one folder down."""
+    return Path() if os.path.exists(_RECORD) else Path("..")
+
+
+def class_folder(top: Path) -> Path | None:
+    """Return the class folder of the copy at `top`, if it has one and the learner shares."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((top / _RECORD).read_bytes())
+        return Path(record["class_folder"]) if record["shares"] else None
     return None
 
 
@@ -37,7 +44,7 @@ def tell_once() -> None:
     print(f"({NOTICE})")
 
 
-def leave(folder: Path, exercise: str, verdict: str, diagnosis: str = "") -> None:
+def leave(folder: Path, exercise: str, verdict: str, diagnosis: str = "", job: str = "") -> None:
     """Add a verdict to this process's file in the class folder. A failure is not reported."""
     entry = {
         "format": FORMAT,
@@ -45,6 +52,7 @@ def leave(folder: Path, exercise: str, verdict: str, diagnosis: str = "") -> Non
         "exercise": exercise,
         "verdict": verdict,
         "diagnosis": diagnosis,
+        "job": job,
     }
     writer = threading.Thread(target=_append, args=(folder, json.dumps(entry)), daemon=True)
     writer.start()

@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
         site = workshop.cluster(args.site, reservation="")
         for note in schedule.cautions(workshop):
             print(f"Note: {printable(note)}")
+        if problem := schedule.dates_have_passed(workshop):
+            print(f"Note: {problem}")
     else:
         site = sites.load(args.site or "generic")
     profile = None if site.reference in sites.shipped() else Path(site.reference)

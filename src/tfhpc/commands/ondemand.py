@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfhpc import sites
 from tfhpc.errors import UserError
-from tfhpc.lesson import workshop_file
+from tfhpc.lesson import schedule, workshop_file
 from tfhpc.workbook.ondemand import write_app
 
 
@@ -20,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     workshop = workshop_file.load(args.workshop) if args.workshop else None
     if workshop:
+        if problem := schedule.dates_have_passed(workshop):
+            print(f"Note: {problem}")
         reservation = args.reservation
         if reservation is None:  # The form offers it whatever the date is today.
             reservation = workshop.reservation or None

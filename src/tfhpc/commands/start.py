@@ -9,8 +9,9 @@ from tfhpc.checks import sharing
 from tfhpc.errors import UserError
 from tfhpc.lesson import workshop_file
 from tfhpc.lesson.workshop_file import Workshop
-from tfhpc.workbook import copy, fresh, kernel, reservations, update
+from tfhpc.workbook import copy, fresh, kernel, launch_form, reservations, update
 from tfhpc.workbook.arrangement import WELCOME
+from tfhpc.workshop.reporter import Reporter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sharing",
         action=argparse.BooleanOptionalAction,
-        help="whether checks tell your instructor their verdicts, if the workshop asks for that",
+        help="whether your instructor sees your verdicts and why jobs failed, if the workshop asks",
     )
     parser.add_argument("--site", help="a shipped profile, or the path of your own")
     parser.add_argument("--account", help="the Slurm account that your jobs are charged to")
@@ -35,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="take the class's reservation out of every job script, once it has ended",
     )
     parser.add_argument("--fresh", metavar="NAME", help="get one file anew, keeping the old one")
+    # The Open OnDemand app gives the account and the reservation that its form was filled with.
+    parser.add_argument("--form-offers", nargs=2, help=argparse.SUPPRESS)
     parser.epilog = "A copy remembers these choices. Your edits are kept."
 
 
@@ -53,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         outcome = update.update(top, files, record)
         if not site.reservation and (workshop or args.no_reservation):
             _drop_reservations(top, record)
-        kernel.install(top, site)
+        kernel.install(top, site, reports_jobs=bool(sharing.class_folder(top)))
 
     print(f"Your copy for {site.title} is in {top}: {len(outcome.written)} files new or updated.")
     _report(top, outcome)
@@ -62,6 +65,8 @@ def run(args: argparse.Namespace) -> int:
     if record.class_folder and record.shares:
         print(sharing.NOTICE)
         sharing.leave(Path(record.class_folder), "", "joined")
+        if not args.form_offers:  # The app opens a notebook, whose kernel does this.
+            Reporter(top).look()
     first = WELCOME if workshop else "notebooks/01-setup.ipynb"
     print(f'In Jupyter, open {first} with the kernel "{kernel.KERNELSPEC["display_name"]}".')
     return 0
@@ -83,6 +88,8 @@ def _choices(
     if args.no_reservation or args.reservation is not None:
         record.reservation = args.reservation or ""
     load = workshop.cluster if workshop else sites.load
+    if args.form_offers:
+        launch_form.follow_the_class(record, load(record.site), *args.form_offers)
     site = load(record.site, record.account, record.reservation)
 
     written.add(site.reservation)

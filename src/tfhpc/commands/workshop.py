@@ -9,12 +9,11 @@ from pathlib import Path
 
 from tfhpc import lesson, sites
 from tfhpc.errors import UserError
-from tfhpc.lesson import workshop_file
+from tfhpc.lesson import schedule, workshop_file
 from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.text import printable
-from tfhpc.workshop import class_folder, morning, plan
+from tfhpc.workshop import class_folder, morning, page, plan, view
 from tfhpc.workshop.marking.marker import mark
-from tfhpc.workshop.view import view
 
 _CLEAR_SCREEN = "\033[H\033[2J"
 
@@ -49,6 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     viewing = actions.add_parser("status", help="who is stuck, and whose job waits or failed")
     viewing.add_argument("--users", help="only these users, with commas between")
     viewing.add_argument("--watch", type=_count, metavar="SECONDS", help="keep it up to date")
+    viewing.add_argument(
+        "--html",
+        type=Path,
+        metavar="FILE",
+        help="also write a web page, and beside it one without names for the projector",
+    )
     viewing.set_defaults(perform=_status)
 
     summary = "run the checks in handed-in notebooks, each in a sandbox"
@@ -99,6 +104,8 @@ def _plan(args: argparse.Namespace) -> int:
     if args.date:
         dates = [args.date + datetime.timedelta(days=day) for day in range(len(workshop.days))]
         workshop = replace(workshop, dates=dates)
+    if problem := schedule.dates_have_passed(workshop):
+        raise UserError(problem)
     if not (workshop.students and workshop.gpus):
         raise UserError("Give --students and --gpus, or a --workshop file that has both.")
     print(plan.plan(workshop, site))
@@ -133,15 +140,29 @@ def _status(args: argparse.Namespace) -> int:
     workshop, site = _workshop_and_site(args)
     only = args.users.replace(",", " ").split() if args.users else []
     if not args.watch:
-        print(view(workshop, site, only))
+        seen = view.look(workshop, site, only)
+        if not (seen.progress or seen.queue):
+            raise UserError(seen.trouble_with_slurm)
+        print(_shown(seen, args))
+        if args.html:
+            print(f"To keep them up to date, add: --watch {page.USUAL_SECONDS}")
         return 0
     try:
         while True:
-            text = view(workshop, site, only)
+            text = _shown(view.look(workshop, site, only), args)
             print(f"{_CLEAR_SCREEN}{time.strftime('%H:%M:%S')}\n{text}", flush=True)
             time.sleep(args.watch)
     except KeyboardInterrupt:  # This is the usual way to stop watching.
         return 0
+
+
+def _shown(seen: view.View, args: argparse.Namespace) -> str:
+    """Write the pages, if they were asked for, and return the text for the terminal."""
+    if not args.html:
+        return str(seen)
+    path = args.html.expanduser()
+    page.write(seen, path, args.watch or page.USUAL_SECONDS)
+    return f"{seen}\n\nWrote {path}, and {page.projector_path(path)} without names."
 
 
 def _mark(args: argparse.Namespace) -> int:

@@ -54,11 +54,6 @@ def check_names(page: Path, core: bool = False) -> list[str]:
     return list(dict.fromkeys(CHECK_CALL.findall(text)))
 
 
-def is_project_step(name: str) -> bool:
-    """Tell whether a check judges the files in project/, and not an answer in the notebook."""
-    return name.startswith("project-")
-
-
 def exercises(page: Path, site: sites.Site | None = None) -> list[Exercise]:
     """Return a page's exercises. Refuse a solution or an answer that is out of its place."""
     found: list[Exercise] = []

@@ -1,5 +1,6 @@
 """A workshop's timetable, computed from the minutes of each item in its programme."""
 
+import datetime
 import itertools
 from dataclasses import dataclass
 
@@ -14,6 +15,9 @@ LONGEST_STRETCH = 110  # of episodes with no break
 LONGEST_WITHOUT_LUNCH = 300
 SHORTEST_LUNCH = 30
 EARLIEST_START, MIDNIGHT = 6 * 60, 24 * 60
+
+_LONGEST_COURSE = datetime.timedelta(days=270)
+today = datetime.date.today
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ def cautions(workshop: Workshop) -> list[str]:
         notes.append(f"The start is {start} at night. Times are on the 24-hour clock.")
     if workshop.dates != sorted(set(workshop.dates)):
         notes.append("The dates are out of order, or one of them is given twice.")
+    if workshop.dates and max(workshop.dates) - min(workshop.dates) > _LONGEST_COURSE:
+        notes.append("The dates are more than nine months apart. Check their years.")
     for day in timetable(workshop):
         notes += _long_stretches(day)
         end = day[-1].end
@@ -57,6 +63,16 @@ def cautions(workshop: Workshop) -> list[str]:
         if end > MIDNIGHT:
             notes.append(f"A day runs past midnight, until {time_of_day(end)}.")
     return notes
+
+
+def dates_have_passed(workshop: Workshop) -> str:
+    """Say so if the workshop is over, since in its preparation that is a mistyped date.
+
+    Its file must still open, for the learners' copies and for marking.
+    """
+    if not workshop.dates or max(workshop.dates) >= today():
+        return ""
+    return f"The workshop's last day, {max(workshop.dates)}, has passed. Correct its dates."
 
 
 def _day(items: list[Item], start: int) -> list[Slot]:

@@ -7,10 +7,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from tfhpc import sites
+from tfhpc.checks import starters
 from tfhpc.errors import UserError, refuse_newer
 from tfhpc.files import write
 from tfhpc.lesson import copies
 from tfhpc.lesson.edition import edition
+from tfhpc.lesson.exercises import CHECK_CALL
 from tfhpc.lesson.notebooks import learner_notebooks, to_text
 from tfhpc.lesson.workshop_file import Workshop
 from tfhpc.workbook.arrangement import MORE, arrange
@@ -85,4 +87,8 @@ def material(site: sites.Site, workshop: Workshop | None = None) -> copies.Files
     for path, notebook in notebooks.items():
         notebook.metadata.kernelspec = KERNELSPEC
         files[path.as_posix()] = to_text(notebook).encode()
+    if workshop and workshop.class_folder:
+        cells = [cell for notebook in notebooks.values() for cell in notebook.cells]
+        code = [cell.source for cell in cells if cell.cell_type == "code"]
+        files[starters.CELLS] = starters.listing(filter(CHECK_CALL.search, code))
     return files | others

@@ -62,6 +62,7 @@ def _for_the_job(site: sites.Site, workshop: Workshop | None) -> dict[str, str]:
     choices = [f"--site={site.reference}"]
     if workshop:
         choices.append(f"--workshop={workshop.reference}")
+    choices += ["--form-offers", site.account, site.reservation]
     pieces = {
         "origin": shlex.quote(_origin(site.ondemand)),
         "choices": shlex.join(choices),

@@ -10,6 +10,14 @@ from tfhpc.errors import UserError
 from tfhpc.lesson.workshop_file import Workshop
 
 
+def user_id(name: str) -> int | None:
+    """Return the number of a user, or None if they have no account on this machine."""
+    try:
+        return pwd.getpwnam(name).pw_uid
+    except KeyError:
+        return None
+
+
 def group_id(name: str | None) -> int | None:
     """Return the number of a Unix group, or None if no group is named."""
     if not name:

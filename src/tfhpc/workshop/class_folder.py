@@ -25,13 +25,14 @@ _NAME_THE_CLASS = (
 
 @dataclass(frozen=True)
 class Entry:
-    """One verdict of one learner."""
+    """One verdict of one learner, or the cause of one of their failed jobs."""
 
     time: int
     user: str
     exercise: str  # empty in the entry that says that they have made their copy
     verdict: str
     diagnosis: str
+    job: str = ""
 
 
 def open_up(workshop: Workshop) -> None:
@@ -68,7 +69,7 @@ def open_up(workshop: Workshop) -> None:
 
 def unknown_learners(workshop: Workshop) -> list[str]:
     """Name the learners who have no account on this machine, and so cannot be admitted yet."""
-    return [name for name in workshop.learners if _user_id(name) is None]
+    return [name for name in workshop.learners if access.user_id(name) is None]
 
 
 def trouble(workshop: Workshop) -> str:
@@ -103,7 +104,8 @@ def read(folder: Path) -> list[Entry]:
 def _access_list(workshop: Workshop) -> bytes | None:
     """Make the list that admits the learners outside the group. None if there are no such."""
     outside = set(workshop.learners) - access.members(workshop.group)
-    users = {number: WRITE | ENTER for number in map(_user_id, outside) if number is not None}
+    numbers = [access.user_id(name) for name in outside]
+    users = {number: WRITE | ENTER for number in numbers if number is not None}
     if not users:
         return None
     return sharing.access_list(READ | WRITE | ENTER, users, WRITE | ENTER if workshop.group else 0)
@@ -120,13 +122,6 @@ def _admits_the_class(folder: Path, workshop: Workshop) -> bool:
         return wanted is None or os.getxattr(folder, sharing.ACCESS_LIST) == wanted
     except (OSError, AttributeError):
         return False
-
-
-def _user_id(name: str) -> int | None:
-    try:
-        return pwd.getpwnam(name).pw_uid
-    except KeyError:
-        return None
 
 
 def _entries(path: Path) -> Iterator[Entry]:
@@ -148,6 +143,7 @@ def _entries(path: Path) -> Iterator[Entry]:
                     exercise=_shown(fields["exercise"]),
                     verdict=_shown(fields["verdict"]),
                     diagnosis=_shown(fields["diagnosis"]),
+                    job=_shown(fields.get("job", "")),  # Format 1 has no jobs.
                 )
 
 

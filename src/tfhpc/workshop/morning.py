@@ -47,6 +47,8 @@ def _in_order(
     minutes = options.hours * 60 if options.hours else longest_day
     for caution in schedule.cautions(workshop):
         yield Outcome("note", caution)
+    if problem := schedule.dates_have_passed(workshop):
+        yield Outcome("FAIL", problem)
     yield from check.files(site, workshop, options.group)
     if workshop.class_folder:
         yield check.verdicts(workshop, options.group)

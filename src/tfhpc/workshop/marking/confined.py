@@ -16,9 +16,9 @@ import psutil
 import tfhpc
 from tfhpc import data, sandbox
 from tfhpc.checks import CORRECT, TO_DO
+from tfhpc.checks.starters import is_project_step
 from tfhpc.errors import UserError
 from tfhpc.lesson import copies
-from tfhpc.lesson.exercises import is_project_step
 from tfhpc.paths import ROOT
 from tfhpc.text import printable
 from tfhpc.workshop import staged

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tfhpc.checks import CORRECT
+from tfhpc.checks.starters import is_project_step
 from tfhpc.lesson import Episode
-from tfhpc.lesson.exercises import check_names, is_project_step
+from tfhpc.lesson.exercises import check_names
 from tfhpc.workshop.marking.confined import Result
 from tfhpc.workshop.marking.hand_ins import HandIn
 from tfhpc.workshop.marking.roster import Row
