@@ -13,8 +13,12 @@ from tfhpc.book.blocks import page_text
 from tfhpc.cli import main
 from tfhpc.errors import UserError
 from tfhpc.lesson import project_steps, schedule, welcome, workshop_file
+from tfhpc.lesson.notebooks import learner_notebook
 from tfhpc.paths import ROOT
+from tfhpc.workshop import morning
 from workshop_fixtures import shown, write_workshop
+
+pytestmark = pytest.mark.usefixtures("before_the_workshop")
 
 
 def said(capsys, *command, status=0):
@@ -210,3 +214,30 @@ def test_a_copy_has_the_programme_first_and_no_broken_link(tmp_path, capsys):
     assert not list(copy.glob("more/*"))
     stored = json.loads((copy / ".tfhpc.json").read_text())
     assert not stored.get("workshop") and stored.get("class_folder") is None
+
+
+def test_a_date_that_has_passed_is_refused_before_the_class_and_opens_after_it(tmp_path, capsys):
+    path = write_workshop(tmp_path, more="dates = [2020-03-15]\nstudents = 9\ngpus = 3")
+    plan = ["workshop", "plan", "--workshop", path]
+    assert "2020-03-15, has passed" in said(capsys, *plan, status=1)
+    assert "2026-12-31, has passed" in said(capsys, *plan, "--date=2026-12-31", status=1)
+    assert "2027-01-01" in said(capsys, *plan, "--date=2027-01-01")
+    workshop = workshop_file.load(path)
+    options = morning.Options(group=None, hours=None, nodes=None, wait=1)
+    first = next(morning._in_order(workshop, sites.load(), options, tmp_path))
+    assert first.has_failed and "has passed" in str(first)
+
+    path = write_workshop(tmp_path, '["01", "next day", "02"]', "dates = [2020-03-15, 2027-03-16]")
+    assert "Check their years" in " ".join(schedule.cautions(workshop_file.load(path)))
+
+
+def test_dollars_in_an_episode_do_not_become_a_formula_in_its_notebook(tmp_path):
+    page = tmp_path / "episodes/50-costs.md"
+    page.parent.mkdir()
+    page.write_text(
+        "# Costs\n\nA GPU costs $2 an hour, and a core \\$0.05. See `$HOME` and"
+        " [prices](https://example.edu/$).\n\n```bash\necho $A $B\n```\n"
+    )
+    (cell,) = learner_notebook(page, sites.load()).cells
+    assert "<span>$</span>2 an hour, and a core <span>$</span>0.05." in cell.source
+    assert all(kept in cell.source for kept in ("`$HOME`", "edu/$)", "echo $A $B"))

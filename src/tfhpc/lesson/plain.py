@@ -11,6 +11,7 @@ from textwrap import dedent
 from tfhpc import lesson, sites
 from tfhpc.lesson import includes, source
 from tfhpc.lesson.markup import Fence, MarkupError, code_block, directives, rewrite
+from tfhpc.markdown import as_text
 
 # Stand-ins for a solution's two ends, which may lie in different cells.
 SOLUTION_START, SOLUTION_END = "<!-- solution -->", "<!-- /solution -->"
@@ -25,7 +26,9 @@ _INLINE = re.compile(
     r"\{(?P<role>[\w:-]+)\}`(?P<content>[^`]+)`"
     r"|\[(?P<words>[^][]+)\]\((?P<linked>[\w./-]+\.\w+)(?P<anchor>#[\w-]+)?\)"
     r"|(?P<ticks>`+).+?(?P=ticks)"  # inline code, matched so that nothing inside it is changed
-    r"|^\((?P<target>[\w-]+)\)=$",
+    r"|^\((?P<target>[\w-]+)\)=$"
+    r"|</?[a-z][^<>\n]*>|\]\([^()\s]*\)"  # tags and addresses, which also stay as they are
+    r"|(?P<dollar>\\?\$)",
     re.MULTILINE | re.DOTALL,
 )
 
@@ -55,7 +58,7 @@ class Plain:
                 body = f"{fence.argument}\n{fence.body}".strip()
                 return _box(kind, fence.name.title(), self(body))
             case "exercise":
-                return _box("exercise", f"Exercise: {fence.argument}", self(fence.body))
+                return _box("exercise", f"Exercise: {self(fence.argument)}", self(fence.body))
             case "solution-start":
                 return SOLUTION_START
             case "solution-end":
@@ -90,6 +93,8 @@ class Plain:
             return self._link(match["words"], match["linked"], match["anchor"] or "")
         if match["target"]:
             return f'<a id="{match["target"]}"></a>\n'
+        if match["dollar"]:  # On the site it is a plain sign, and it must not begin a formula here.
+            return as_text("$")
         return match[0]
 
     def _role(self, role: str, content: str, written: str) -> str:
@@ -151,6 +156,7 @@ class Plain:
 
 def details(summary: str, body: str) -> str:
     title = re.sub("`(.+?)`", r"<code>\1</code>", html.escape(summary, quote=False))
+    title = title.replace("$", as_text("$"))
     return f"<details>\n<summary><b>{title}</b></summary>\n\n{body.strip()}\n\n</details>"
 
 
