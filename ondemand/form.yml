@@ -34,7 +34,7 @@ attributes:
   reservation:
     widget: text_field
     label: Reservation
-    help: Empty this once the class's reservation has ended.
+    help: Empty this before the class's reservation begins, and after it ends.
     value: {{ site.reservation | json }}
     cacheable: false
   folder:

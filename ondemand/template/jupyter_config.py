@@ -3,6 +3,8 @@
 The environment's own etc/jupyter/jupyter_config.py makes the kernels private, and adds TensorBoard.
 """
 
+import os
+
 from tornado.httputil import HTTPServerRequest
 from tornado.web import OutputTransform
 
@@ -20,8 +22,24 @@ class RestoreHost(OutputTransform):
             request.headers["Host"] = forwarded.rpartition(",")[2].strip()
 
 
+def without_news(handler: object, page: dict) -> dict:
+    """Stop JupyterLab from asking each student whether they want its news."""
+    disabled = [*page.get("disabledExtensions", []), "@jupyterlab/apputils-extension:announcements"]
+    return page | {"disabledExtensions": disabled}
+
+
+def first_notebook() -> str:
+    """Return the workshop's welcome, or else the first episode. We start in the student's copy."""
+    welcome = "notebooks/00-welcome.ipynb"
+    return welcome if os.path.exists(welcome) else "notebooks/01-setup.ipynb"
+
+
 c = get_config()  # noqa: F821
-c.ServerApp.tornado_settings = {"transforms": [RestoreHost]}
+c.ServerApp.tornado_settings = {"transforms": [RestoreHost], "page_config_hook": without_news}
+c.ServerApp.terminado_settings = {
+    "shell_command": ["bash", "--rcfile", os.environ["TFHPC_TERMINAL_SET_UP"]]
+}
+c.LabApp.default_url = f"/lab/tree/{first_notebook()}"
 c.ServerApp.port_retries = 0
 c.ServerApp.allow_remote_access = True
 c.ServerApp.allow_root = True

@@ -1,7 +1,12 @@
 """The Open OnDemand app: rendered by Ruby, run by Slurm, opened in Chromium through Apache."""
 
+import datetime
+import getpass
 import json
+import re
+import shlex
 import subprocess
+import time
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -15,9 +20,14 @@ import portal
 from portal import apache
 from programs import program
 from slurm_fixtures import finish, submit, wait_until
+from tfhpc import lesson
 from tfhpc.cli import main
 from tfhpc.lesson import workshop_file
 from tfhpc.lesson.schedule import timetable
+from tfhpc.workbook import copy as copies
+from tfhpc.workshop import page as class_page
+from tfhpc.workshop.view import View
+from workshop_fixtures import write_workshop
 
 AWKWARD = """it's "$(touch gone)" `touch gone`; <%= 1 %> \\ é"""
 SOCKET_OPENS = """address => new Promise(answer => {
@@ -31,10 +41,11 @@ SOCKET_OPENS = """address => new Promise(answer => {
 def make_app(tmp_path):
     program("ruby")
 
-    def make(profile=""):
+    def make(profile="", workshop=None):
         site = tmp_path / "site.toml"
         site.write_text(f'format = 1\nondemand_cluster = "practice"\n{profile}')
-        assert main(["ondemand", str(tmp_path / "app"), "--site", str(site)]) == 0
+        options = ["--site", str(site), *(["--workshop", workshop] if workshop else [])]
+        assert main(["ondemand", str(tmp_path / "app"), *options]) == 0
         return tmp_path / "app"
 
     return make
@@ -45,8 +56,8 @@ def launch(make_app, cluster, tmp_path):
     session, home, jobs = tmp_path / "session", tmp_path / "home", []
     home.mkdir()
 
-    def run(profile="", **typed):
-        app = make_app(profile)
+    def run(profile="", workshop=None, **typed):
+        app = make_app(profile, workshop)
         values = portal.form_values(app, **typed)
         script = portal.stage(app, values, session, home)
         jobs.append(submit(cluster, session, *portal.sbatch_options(app, values), str(script)))
@@ -206,8 +217,10 @@ def test_student_works_through_the_portal_and_no_other_origin_can(launch, browse
         lab = opened.value
         lab.wait_for_load_state("domcontentloaded")
         assert "/login" not in lab.url, log.read_text()
+        lab.locator(".jp-RenderedMarkdown h1", has_text=lesson.episodes()[0].title).wait_for()
+        lab.get_by_role("button", name="New Launcher").first.click()
         open_tensorboard(lab)
-        use_a_terminal(lab)
+        use_a_terminal(lab, home / "my workbook")
         run_a_cell(lab, home)
         another_user_is_refused(home)
 
@@ -220,6 +233,84 @@ def test_student_works_through_the_portal_and_no_other_origin_can(launch, browse
         assert [page.evaluate(SOCKET_OPENS, socket) for socket in sockets] == [False, False]
         assert f"Origin: {other_origin}" in log.read_text().rpartition("WebSocket Attempt")[2]
     assert connection["password"] not in log.read_text()
+
+
+@pytest.mark.slurm
+@pytest.mark.full
+def test_a_class_lands_on_its_welcome_and_the_instructors_page_reloads(launch, browser, tmp_path):
+    apache.require_apache()
+    title = "GPUs at $2 and cores at $0.05"
+    workshop = write_workshop(tmp_path, more=f'title = "{title}"\nclass_folder = "class"')
+    (tmp_path / "home/.bashrc").write_text("PATH=/usr/bin:/bin  # as conda's lines would change it")
+    app, session, home, job_id = launch(workshop=workshop)
+    connection, _ = wait_for_connection(session, job_id)
+    card = portal.render(app / "view.html.erb", connection)
+    with apache.serve(card, connection["port"]) as origin, browser.new_context() as context:
+        context.set_default_timeout(180_000)
+        page = context.new_page()
+        page.goto(f"{origin}/card.html")
+        with context.expect_page() as opened:
+            page.get_by_role("button", name="Connect").click()
+        lab = opened.value
+        lab.locator(".jp-RenderedMarkdown h1", has_text=title).wait_for()
+        lab.get_by_role("button", name="New Launcher").first.click()
+        use_a_terminal(lab, home / "workbook")
+        assert not lab.locator("mjx-container").count()
+        assert not lab.get_by_text("Jupyter news").count()
+
+        def write_page(title):
+            seen = View(title, time.time(), progress=None, queue=None)
+            class_page.write(seen, home / "workbook/notebooks/class.html", seconds=1)
+
+        write_page("Before")
+        lab.locator(".jp-DirListing-itemText").get_by_text("class.html").click(button="right")
+        with context.expect_page() as opened:
+            lab.get_by_text("Open in New Browser Tab").click()
+        opened.value.get_by_role("heading", name="Before").wait_for()
+        write_page("After")
+        opened.value.get_by_role("heading", name="After").wait_for(timeout=60_000)
+
+
+@pytest.mark.slurm
+def test_an_empty_reservation_in_the_form_is_not_kept_from_the_jobs(
+    make_app, cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SLURM_CONF", str(cluster.conf))
+    monkeypatch.setattr(copies, "learner_notebooks", lambda *_: {})  # which take seconds to make
+    top, today = tmp_path / "copy", datetime.date.today()
+
+    def hold_class(dates):
+        return write_workshop(tmp_path, more=f'reservation = "ours"\naccount = "lab"\n{dates}')
+
+    app = make_app(workshop=hold_class("dates = [2099-01-01]"))
+
+    def script_after(*options):
+        assert main(["start", str(top), *options]) == 0
+        script = (top / "slurm/train.sbatch").read_text()
+        assert "--account=lab" in script
+        return re.findall(r"#SBATCH --reservation=(\w+)", script)
+
+    def script_after_launch(reservation):
+        values = portal.form_values(app, reservation=reservation)
+        script = portal.render(app / "template/script.sh.erb", values)
+        options = re.search(r'tfhpc start "\$folder" (.*)\)', script)[1]
+        options = options.replace("$account", values["account"])
+        return script_after(*shlex.split(options.replace("$reservation", reservation)))
+
+    assert script_after_launch("") == []  # a rehearsal
+    hold_class(f"dates = [{today}]")
+    assert script_after() == ["ours"]  # in a terminal, on the day
+    booking = ["Nodes=gpu02", "StartTime=now", "Duration=5", f"Users={getpass.getuser()}"]
+    made = cluster.run("scontrol", "create", "ReservationName=ours", "Flags=IGNORE_JOBS", *booking)
+    assert made.returncode == 0, made.stderr
+    try:
+        assert script_after_launch("") == ["ours"]
+        assert script_after_launch("mine") == script_after() == ["mine"]
+        hold_class("")
+        assert script_after_launch("") == ["ours"]
+    finally:
+        cluster.run("scontrol", "delete", "ReservationName=ours")
+    assert script_after_launch("") == []  # It has ended, so Slurm would refuse every job.
 
 
 def open_tensorboard(lab):
@@ -242,21 +333,25 @@ def another_user_is_refused(home):
         assert other_user.answers(addresses, stranger) == [None] * 6
 
 
-def use_a_terminal(lab):
+def use_a_terminal(lab, copy):
     lab.locator(".jp-LauncherCard", has_text="Terminal").click()
     lab.wait_for_function("document.querySelector('.xterm-helper-textarea:focus')")
     lab.locator(".lm-TabBar-tabLabel", has_text="Terminal 1").first.wait_for()
-    lab.keyboard.type("touch from-the-terminal\n")
-    lab.locator(".jp-DirListing-itemText", has_text="from-the-terminal").wait_for()
+    lab.keyboard.type("command -v tfhpc python >found && mv found from-the-terminal\n")
+    wait_until((copy / "from-the-terminal").exists, "the terminal's command", 120)
+    found = (copy / "from-the-terminal").read_text().splitlines()
+    assert found == [f"{copy}/.venv/bin/tfhpc", f"{copy}/.venv/bin/python"]
 
 
 def run_a_cell(lab, home):
-    for name in ("notebooks", "02-keras.ipynb"):
-        lab.locator(".jp-DirListing-itemText").get_by_text(name, exact=True).dblclick()
+    lab.locator(".jp-DirListing-itemText").get_by_text("02-keras.ipynb", exact=True).dblclick()
+    shown = lab.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
+    shown.locator(".jp-RenderedMarkdown h1", has_text=lesson.episodes()[1].title).wait_for()
     lab.get_by_text("TensorFlow on HPC | Idle").wait_for()
-    lab.locator(".jp-RenderedMarkdown .box-info", has_text="Objectives").wait_for()
-    lab.wait_for_function("document.querySelector('.jp-RenderedMarkdown img')?.naturalWidth")
-    lab.locator(".jp-MarkdownCell .jp-InputPrompt").first.click()
+    shown.locator(".jp-RenderedMarkdown .box-info", has_text="Objectives").wait_for()
+    picture = shown.locator(".jp-RenderedMarkdown img").first.element_handle()
+    lab.wait_for_function("picture => picture.naturalWidth", arg=picture)
+    shown.locator(".jp-MarkdownCell .jp-InputPrompt").first.click()
     lab.keyboard.press("a")
     lab.keyboard.press("Enter")
     lab.keyboard.insert_text("import sys; print('running in', sys.prefix)")
