@@ -218,7 +218,7 @@ def test_student_works_through_the_portal_and_no_other_origin_can(launch, browse
         lab.wait_for_load_state("domcontentloaded")
         assert "/login" not in lab.url, log.read_text()
         lab.locator(".jp-RenderedMarkdown h1", has_text=lesson.episodes()[0].title).wait_for()
-        lab.get_by_role("button", name="New Launcher").first.click()
+        lab.locator(".lm-DockPanel-tabBar .lm-TabBar-addButton").click()
         open_tensorboard(lab)
         use_a_terminal(lab, home / "my workbook")
         run_a_cell(lab, home)
@@ -253,7 +253,7 @@ def test_a_class_lands_on_its_welcome_and_the_instructors_page_reloads(launch, b
             page.get_by_role("button", name="Connect").click()
         lab = opened.value
         lab.locator(".jp-RenderedMarkdown h1", has_text=title).wait_for()
-        lab.get_by_role("button", name="New Launcher").first.click()
+        lab.locator(".lm-DockPanel-tabBar .lm-TabBar-addButton").click()
         use_a_terminal(lab, home / "workbook")
         assert not lab.locator("mjx-container").count()
         assert not lab.get_by_text("Jupyter news").count()
@@ -315,7 +315,7 @@ def test_an_empty_reservation_in_the_form_is_not_kept_from_the_jobs(
 
 def open_tensorboard(lab):
     with lab.context.expect_page() as opened:
-        lab.locator(".jp-LauncherCard", has_text="TensorBoard").click()
+        lab.locator(".jp-LauncherCard:visible", has_text="TensorBoard").click()
     opened.value.locator("tb-webapp").get_by_text("TensorBoard").first.wait_for()
     opened.value.close()
 
@@ -334,7 +334,7 @@ def another_user_is_refused(home):
 
 
 def use_a_terminal(lab, copy):
-    lab.locator(".jp-LauncherCard", has_text="Terminal").click()
+    lab.locator(".jp-LauncherCard:visible", has_text="Terminal").click()
     lab.wait_for_function("document.querySelector('.xterm-helper-textarea:focus')")
     lab.locator(".lm-TabBar-tabLabel", has_text="Terminal 1").first.wait_for()
     lab.keyboard.type("command -v tfhpc python >found && mv found from-the-terminal\n")

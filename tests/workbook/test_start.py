@@ -159,18 +159,15 @@ def test_a_reservation_typed_ahead_of_the_class_stays(top, start, tmp_path):
     assert (top / "slurm/mine.sbatch").read_bytes() == text
 
 
-def test_declining_to_share_is_remembered_before_and_between_workshops(
-    top, start, tmp_path, monkeypatch
-):
+def test_declining_to_share_is_remembered_before_and_between_workshops(top, start, tmp_path):
     (tmp_path / "class").mkdir()
     workshop = write_workshop(tmp_path, 'class_folder = "class"')
     start("--no-sharing")
-    monkeypatch.chdir(top / "notebooks")
     for options in (["--workshop", workshop], ["--no-workshop"], ["--workshop", workshop]):
         assert sharing.NOTICE not in start(*options)
-        assert sharing.class_folder() is None and not list((tmp_path / "class").iterdir())
+        assert sharing.class_folder(top) is None and not list((tmp_path / "class").iterdir())
     start("--sharing")
-    assert sharing.class_folder() == tmp_path / "class"
+    assert sharing.class_folder(top) == tmp_path / "class"
 
 
 @pytest.mark.parametrize("kind", ["folder", "link", "link to an absent disk"])

@@ -16,7 +16,7 @@ USUAL_SECONDS = 20
 # Learners write their own records. So the projector shows a cause only if this many have it,
 # and no learner can put a classmate's name, or anything else, in front of the room.
 FEWEST_TO_PROJECT = 2
-EXERCISES_TO_PROJECT = 6  # Nobody scrolls a projector.
+EXERCISES_TO_PROJECT = 5  # Nobody scrolls a projector.
 _TEMPLATE = Path(__file__).with_name("page.html")
 _FIRST_LINE = '<!doctype html><meta charset="utf-8"><!-- tfhpc workshop status'
 

@@ -5,7 +5,6 @@ It runs as the learner: once in `tfhpc start`, and beside each kernel of a copy 
 """
 
 import getpass
-import os
 import sys
 import time
 from contextlib import suppress
@@ -90,5 +89,4 @@ def _is_our_turn(lock: FileLock) -> bool:
 
 
 if __name__ == "__main__":
-    os.nice(10)
     follow(Path.cwd(), int(sys.argv[1]))
