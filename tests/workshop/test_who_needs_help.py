@@ -228,6 +228,7 @@ def test_a_portal_that_shows_html_as_text_shows_the_view_first(view):
     assert text.count("<") == 3  # of the first line
 
 
+@pytest.mark.tensorflow
 def test_the_pages_in_a_browser(view, browser, tmp_path):
     path = tmp_path / "class.html"
     page.write(view, path, 600)
@@ -255,6 +256,7 @@ def test_the_pages_in_a_browser(view, browser, tmp_path):
         tab.locator("#stale").wait_for()
 
 
+@pytest.mark.tensorflow
 def test_watching_outlasts_slurm_and_ends_quietly_on_ctrl_c(tmp_path):
     command = [sys.executable, "-m", "tfhpc", "workshop", "status", "--watch=1", "--html=a.html"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
