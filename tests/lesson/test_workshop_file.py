@@ -239,5 +239,5 @@ def test_dollars_in_an_episode_do_not_become_a_formula_in_its_notebook(tmp_path)
         " [prices](https://example.edu/$).\n\n```bash\necho $A $B\n```\n"
     )
     (cell,) = learner_notebook(page, sites.load()).cells
-    assert "<span>$</span>2 an hour, and a core <span>$</span>0.05." in cell.source
+    assert "<span>&#36;</span>2 an hour, and a core <span>&#36;</span>0.05." in cell.source
     assert all(kept in cell.source for kept in ("`$HOME`", "edu/$)", "echo $A $B"))

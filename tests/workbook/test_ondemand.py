@@ -345,8 +345,9 @@ def use_a_terminal(lab, copy):
 
 def run_a_cell(lab, home):
     lab.locator(".jp-DirListing-itemText").get_by_text("02-keras.ipynb", exact=True).dblclick()
-    shown = lab.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
-    shown.locator(".jp-RenderedMarkdown h1", has_text=lesson.episodes()[1].title).wait_for()
+    heading = lab.locator(".jp-RenderedMarkdown h1", has_text=lesson.episodes()[1].title)
+    heading.wait_for()
+    shown = lab.locator(".jp-NotebookPanel", has=heading)
     lab.get_by_text("TensorFlow on HPC | Idle").wait_for()
     shown.locator(".jp-RenderedMarkdown .box-info", has_text="Objectives").wait_for()
     picture = shown.locator(".jp-RenderedMarkdown img").first.element_handle()

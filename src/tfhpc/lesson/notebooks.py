@@ -93,8 +93,10 @@ def assemble(cells: list[NotebookNode]) -> NotebookNode:
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"  # nbformat's random ids would change on every sync
         if cell.cell_type == "markdown":
-            # JupyterLab takes the text between two dollars for a formula, even escaped ones.
-            cell.source = cell.source.replace(as_text("$"), "<span>$</span>")
+            # JupyterLab looks for a formula between two dollars, first in the Markdown and then in
+            # the page. The escape hides a dollar from one search, and the span from the other.
+            dollar = as_text("$")
+            cell.source = cell.source.replace(dollar, f"<span>{dollar}</span>")
     metadata = {"kernelspec": source.KERNELSPEC, "language_info": {"name": "python"}}
     return new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
 
