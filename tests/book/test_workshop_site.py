@@ -81,7 +81,7 @@ def test_a_workshops_texts_stay_text_in_the_theme_and_the_surveys(ours, tmp_path
 def test_dollars_in_a_workshops_texts_make_no_formula_in_a_notebook(ours):
     heading = welcome.heading(workshop_file.load(ours / "workshop.toml"))
     [cell] = assemble([nbformat.v4.new_markdown_cell(heading)]).cells
-    assert cell.source.count("$") == cell.source.count("<span>$</span>") == 2
+    assert "$" not in cell.source and cell.source.count("<span>&#36;</span>") == 2
 
 
 @pytest.mark.full
