@@ -62,4 +62,4 @@ def _headline(case: cases.Case) -> str:
     cause = as_data(case)["cause"]
     if not cause:
         return ""
-    return cause.get("headline") or cause.get("title") or WORDING["unknown"]
+    return cause.get("headline") or WORDING["unknown"]
