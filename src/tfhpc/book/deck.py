@@ -76,7 +76,8 @@ def _place(prose: list[Tag], heading: str, slides: list[Slide], following: list[
     first, last = prose[0], prose[-1]
     before = slides[-1].kind if slides else ""
     after = following[0].kind if following else ""
-    introduces = after in ("shown", "result") and not _has_rule(last)
+    stands_alone = _has_rule(last) and not last.get_text().endswith(":")
+    introduces = after in ("shown", "result") and not stands_alone
     only_introduces = introduces and first is last
     comments = before == "result" or (before == "shown" and not only_introduces)
     comments = comments and not _is_only_a_rule(first)

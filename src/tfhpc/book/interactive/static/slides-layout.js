@@ -25,16 +25,22 @@ const layOutSlides = (() => {
     slide.style.setProperty("--code", `${Math.floor(code)}px`);
   }
 
+  /** @param {Element} before @param {Element} after */
+  function lineBreakCost(before, after) {
+    const [upper, lower] = [before, after].map((line) => line.textContent?.trimEnd() ?? "");
+    if (after.closest(".cell_output, .highlight-text")) return lower.startsWith("$ ") ? 20 : 50;
+    if (/^(\+| \.\.\.)$/.test(upper)) return 2; // a gap in a diff
+    const continues = /[:([{,\\]$|^\s*[#@]/.test(upper);
+    return continues ? 16 : 7;
+  }
+
   /** How much sense is lost if a new slide begins between two neighbours.
    * @param {Element} before @param {Element} after */
   function breakCost(before, after) {
     if (before.matches("thead, colgroup, .code-block-caption") || after.matches(".blank")) return Infinity;
     if (before.matches(".blank")) return indentOf(after) < 4 ? 0 : 2;
-    if (after.matches(".line")) {
-      if (after.closest(".cell_output")) return 30;
-      const continues = /[:([{,\\]$|^\s*[#@]/.test(before.textContent?.trimEnd() ?? "");
-      return continues ? 16 : 7;
-    }
+    if (after.matches(".line")) return lineBreakCost(before, after);
+    if (before.matches("img") && after.querySelector("pre")) return -2 * SLIDE_COST; // a picture needs the room
     if (after.matches(".comment")) return before.matches(".cell_output, .highlight-text") ? 40 : 3;
     if (before.matches(".lead") || before.textContent?.trimEnd().endsWith(":")) return 12;
     if (after.matches(".cell_output")) return 5;
@@ -113,7 +119,7 @@ const layOutSlides = (() => {
   function split(slide) {
     const label = Object.assign(document.createElement("span"), { className: "part", textContent: " (1 of 2)" });
     slide.querySelector("h2")?.append(label);
-    if (!slide.matches(".exercise")) setType(slide, slide.querySelector("pre") ? LEGIBLE + 1 : USUAL);
+    if (!slide.matches(".exercise, :has(pre)")) setType(slide, USUAL);
     const later = bestBreaks(slide).reverse().map((node) => continueFrom(slide, node));
     if (!later.length) return label.remove();
     [slide, ...later.reverse()].forEach((part, index) => {
