@@ -88,6 +88,16 @@ def test_a_program_that_the_script_does_not_wait_for(project):
     assert cause(project.verdict()) == ("abandoned", "job.sbatch", 2)
 
 
+def test_a_file_hides_a_standard_module_as_it_does_in_the_real_job(project):
+    project.write("statistics.py", "ANSWER = 42\n")
+    project.write("train.py", "import statistics\nprint(statistics.ANSWER)\n")
+    project.script("python train.py")
+    assert project.verdict()["output"] == "42\n"
+
+    project.write("train.py", "import statistics\nstatistics.mean([1])\n")
+    assert cause(project.verdict()) == ("crash", "train.py", 2)
+
+
 def test_a_segmentation_fault_has_its_line(project):
     project.write("train.py", "import ctypes\n\nctypes.string_at(0)\n")
     project.script("python train.py")
@@ -126,6 +136,16 @@ def test_a_hang_has_its_line_and_work_that_goes_on_is_unfinished(project):
     verdict = project.verdict("--minutes", "0.1")
     assert (verdict["verdict"], verdict["status"]) == ("unfinished", 0)
     assert "end was not reached. It was at train.py, line 1." in verdict["summary"]
+
+
+@pytest.mark.full
+def test_no_time_is_suggested_for_a_job_whose_end_was_not_reached(project):
+    project.write("train.py", "while True: open('/dev/zero', 'rb').read(2**20)\n")
+    project.script("#SBATCH --time=1", "python train.py")
+    verdict = project.verdict("--minutes", "1.6")
+    assert cause(verdict) == ("time", "job.sbatch", 2)
+    assert "needs more than" in verdict["cause"]["message"]
+    assert "--time=" not in verdict["cause"]["advice"]
 
 
 def test_memory_near_the_limit(project):

@@ -76,3 +76,11 @@ def test_jobs_that_would_waste_their_allocation(project, directive, launcher, li
     silence = "# tfhpc: ignore=idle-gpus,copies"  # Lint sees these two in so plain a program.
     project.script(f"#SBATCH {directive} {silence}", f"{launcher} python train.py {silence}")
     assert cause(project.verdict()) == expected
+
+
+@pytest.mark.full
+def test_a_gpu_that_an_imported_file_hides(project):
+    project.write("options.py", "import os\n\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\n")
+    project.write("train.py", f"import options\n{START}model.fit(x, y)")
+    project.script("#SBATCH --gres=gpu:1", "python train.py")
+    assert cause(project.verdict()) == ("idle-gpu", "options.py", 3)

@@ -75,6 +75,7 @@ class Evidence:
         self.request = scheduler.read_request(script)
         self.began = folder.read("began")
         self.ended = folder.read("ended")
+        self.files_left: list[str] | None = folder.read("files-left")  # None if it is not known
         self.tasks = [Task.of(record) for record in folder.read_all("tasks")]
         self._events = sorted(folder.read_all("events"), key=lambda event: event["time"])
         self._lines = script.rstrip("\n").split("\n")

@@ -10,7 +10,7 @@ from tfhpc.explain.report import as_data
 from tfhpc.explain.scan import scan
 from tfhpc.measure import next_request
 from tfhpc.measure.units import duration, size
-from tfhpc.trial import failures, waste
+from tfhpc.trial import failures, results, waste
 from tfhpc.trial.estimate import Estimate, Unknown, estimate
 from tfhpc.trial.evidence import Evidence, source_of
 from tfhpc.trial.submitting import array_tasks
@@ -47,6 +47,7 @@ def judge(evidence: Evidence) -> Verdict:
     if not problems:  # After a failure, idle hardware is only its consequence.
         problems = [*waste.hang(evidence), *waste.idle_nodes(evidence)]
         problems += [*waste.repeated_work(evidence), *waste.idle_gpus(evidence)]
+        problems += [*results.deleted(evidence), *results.overwritten(evidence)]
     problems.sort(key=lambda problem: problem.time)
 
     if problems:
@@ -169,13 +170,17 @@ def _compare_with_the_limit(whole: Estimate, verdict: Verdict, evidence: Evidenc
     limit = 60 * evidence.request.minutes
     if not limit or whole.seconds <= limit:
         return
-    message = f"The job needs {duration(whole.seconds)} or so, and asks for {duration(limit)}."
+    needs = f"{duration(whole.seconds)} or so"
+    advice = f"Ask for {next_request.time_option(whole.seconds)}, or train less."
+    if evidence.was_stopped:
+        needs = f"more than {duration(whole.seconds)}"
+        advice = "Ask for more --time. The trial did not reach the end, so it cannot say how much."
+    message = f"The job needs {needs}, and asks for {duration(limit)}."
     carries_on = scheduler.read_directives(evidence.script).find("requeue", "signal")
     is_doubtful = whole.may_stop_early or _uses_a_cache(evidence) or evidence.plan.is_local
     if carries_on or is_doubtful or whole.seconds < SURELY_TOO_LONG * limit:
         verdict.notes.append(message)
         return
-    advice = f"Ask for {next_request.time_option(whole.seconds)}, or train less."
     places = [*filter(None, [evidence.directive("time")])]
     verdict.problems.append(Problem("time", message, places, advice))
     verdict.outcome, verdict.summary = "failed", ""

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 from tfhpc.measure import Usage, findings, next_request
 from tfhpc.measure.units import duration, size
@@ -176,8 +177,12 @@ def _idle_by_the_driver(evidence: Evidence, node: Task, places: list[Place]) -> 
 
 
 def _lines_with(word: str, places: list[Place], evidence: Evidence) -> list[Place]:
-    """Return the first line that sets the variable, in the script or in the files of `places`."""
-    for file in dict.fromkeys([evidence.plan.script, *(place.file for place in places)]):
+    """Return the first line that sets the variable, in the script, a program or its imports."""
+    files = [evidence.plan.script, *(place.file for place in places)]
+    for place in places:
+        modules = re.findall(r"(?m)^(?:from|import) (\w+)", source_of(place.file))
+        files += [str(Path(place.file).with_name(f"{module}.py")) for module in modules]
+    for file in dict.fromkeys(files):
         for number, code in enumerate(source_of(file).split("\n"), 1):
             if re.search(rf"^[^#]*{word}\W*=", code):
                 return [Place(file, number, code.strip())]

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,7 @@ from tfhpc.trial.node.relay import Relay
 from tfhpc.trial.view import CannotConfine, Layout, View
 
 PAUSE = 0.2
+MOST_FILES = 1000
 # Through these, a program could have work done for it outside the view.
 SOCKETS = (
     *("munge/*.socket*", "slurm*/sack.socket", "user/*/bus", "user/*/systemd/private"),
@@ -37,14 +39,15 @@ def run(folder: TrialFolder, is_first: bool) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     with ExitStack() as stack:
         sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tfhpc-broker-")))
-        holder = 0
+        view = None
         if plan.is_confined:
             relay = Relay(folder, Path(plan.folder)) if nodes > 1 else None
             try:
-                holder = stack.enter_context(View(_layout(folder, plan, sockets), relay)).holder
+                view = stack.enter_context(View(_layout(folder, plan, sockets), relay))
             except CannotConfine as error:
                 folder.add_event("unconfined", node=node_name(), reason=str(error))
                 return 1
+        holder = view.holder if view else 0
         stack.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
         stack.callback(_end_descendants, spared=holder)
         Broker(folder, sockets).start()
@@ -58,6 +61,8 @@ def run(folder: TrialFolder, is_first: bool) -> int:
         if nodes > 1 and not _start_other_keepers(folder, nodes, stack):
             return 1
         _run_script(folder, plan)
+        if view and nodes == 1 and folder.read("ended")["status"] == 0:
+            folder.write("files-left", _files_left(view, folder.read("began")["time"], plan))
     return 0
 
 
@@ -91,6 +96,20 @@ def _run_script(folder: TrialFolder, plan: Plan) -> None:
     while script.poll() is None and time.time() < began + plan.seconds and not folder.read("stop"):
         time.sleep(PAUSE)
     folder.write("ended", {"time": time.time(), "status": script.poll()})
+
+
+def _files_left(view: View, began: float, plan: Plan) -> list[str]:
+    """Return the first of the files that the job would leave, without libraries' caches."""
+    files = (str(file) for file in view.files_written(since=began))
+    in_project = os.path.join(os.path.realpath(plan.folder), "")
+    hidden_in_home = os.path.join(Path.home().resolve(), ".")
+    results = (
+        file
+        for file in files
+        if "/__pycache__/" not in file
+        and (file.startswith(in_project) or not file.startswith(hidden_in_home))
+    )
+    return list(islice(results, MOST_FILES))
 
 
 def _end_descendants(spared: int) -> None:

@@ -5,7 +5,7 @@ import resource
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -53,6 +53,15 @@ class View:
             os.kill(self.holder, signal.SIGTERM)
             os.waitpid(self.holder, 0)
         _delete(self._store)
+
+    def files_written(self, since: float) -> Iterator[Path]:
+        """Return the files that are in the view now, and that changed after that time."""
+        for layer in self._layers:
+            for parent, _, names in os.walk(layer.changes):
+                for file in (Path(parent, name) for name in names):
+                    with suppress(OSError):
+                        if file.is_file() and file.lstat().st_ctime > since:
+                            yield layer.folder / file.relative_to(layer.changes)
 
     def _hold(self, report_ready: Callable[[], None]) -> None:
         """Be the first process of the view. When it ends, the kernel ends all the others."""

@@ -1,9 +1,10 @@
 """Watches one of the job's Python programs from inside, and shortens its training."""
 
-from . import importing, patches, printing, program
+from . import importing, patches, printing, program, writing
 
 
 def install() -> None:
     program.watch()
     printing.watch()
+    writing.watch()
     importing.after_import(patches.BY_MODULE)

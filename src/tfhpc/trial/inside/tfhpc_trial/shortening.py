@@ -182,7 +182,7 @@ class Listener:
         is_resumed = self._training.count == 1 and not steps and (logs or {}).get("loss")
         if (not steps or steps < planned - 1) and not is_resumed:
             message = (
-                f"The data ran out after {steps} steps of epoch {epoch + 1}. A generator can be"
+                f"The data ran out at step {steps + 1} of epoch {epoch + 1}. A generator can be"
                 " read only once, and a Dataset with steps_per_epoch needs repeat()."
             )
             inspection.fault("ran-out-of-data", message)
