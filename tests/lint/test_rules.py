@@ -56,7 +56,7 @@ def test_shipped_scripts_have_no_error_on_any_site(name):
     ("short", "rule", "plain", "parallel"),
     [
         (f"-n 4 | srun {TRAIN}", "copies", "import keras; m.compile()", "from mpi4py import MPI"),
-        (f"--gres=gpu:2 | {TRAIN}", "idle-gpus", "import os, keras", "tf.distribute.Strategy"),
+        (f"--gres=gpu:2 | {TRAIN}", "idle-gpus", "import os, keras", "keras.distribution.Layout"),
         (f"-a 1-3 | {TRAIN}", "array-index", "import os", "os.environ['SLURM_ARRAY_TASK_ID']"),
     ],
 )
@@ -66,6 +66,17 @@ def test_the_program_settles_a_doubt(tmp_path, short, rule, plain, parallel):
         (tmp_path / "train.py").write_text(source)
         levels.append([f.level for f in lint(script(short), folder=tmp_path) if f.rule == rule])
     assert levels == [["error"], ["advice"], []]
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_a_gpu_for_a_program_that_cannot_use_one(tmp_path, gpus):
+    text = script(f"--gres=gpu:{gpus} | {TRAIN}")
+    (tmp_path / "train.py").write_text("import csv, sklearn")
+    assert errors(text, folder=tmp_path) == ["idle-gpus"]
+    assert "no library that can use one" in said(lint(text, folder=tmp_path), "idle-gpus", "error")
+    for source in ("import keras", "import jax", "import my_model", "import os; os.system('a')"):
+        (tmp_path / "train.py").write_text(source)
+        assert "no library" not in said(lint(text, folder=tmp_path), "idle-gpus", "error")
 
 
 def test_the_first_job_s_program_cannot_use_two_nodes():

@@ -176,6 +176,13 @@ def test_a_program_that_works_gets_no_error(lint, project, source):
     subprocess.run(["env/bin/python", "fit.py", "--any", "1"], cwd=project, check=True)
 
 
+def test_a_broken_line_is_not_blamed_on_the_options_after_it(lint, project):
+    (project / "fit.py").write_text(PROGRAM.replace('"--out"', '"--out", required=True'))
+    rules = [fault.rule for fault in lint(f"{ACTIVATE}\n{RUN} \\\n -q \\ \n --out a")]
+    assert rules[0] == "broken-line"
+    assert "program-option" not in rules
+
+
 def test_the_script_s_own_arguments_are_checked_when_they_are_known(lint):
     faults = lint(f'{ACTIVATE}\n{RUN} "$@"', arguments=["--speed", "2"])
     assert_one_error(faults, "program-option", "--speed")

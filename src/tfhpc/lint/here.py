@@ -42,6 +42,9 @@ def lint_here(
     # A profile may be another cluster's, whose partitions and accounts this one does not have.
     is_on_its_cluster = refusal == "" or (refusal is not None and not site)
     faults += machine.faults_in(job, arguments, is_on_its_cluster)
+    if any(fault.rule == "broken-line" and fault.level == "error" for fault in faults):
+        # The options after the break only seem to be missing.
+        faults = [fault for fault in faults if fault.rule != "program-option"]
     errors = [fault for fault in faults if fault.level == "error"]
     lines_with_errors = {fault.line for fault in errors}
     faults += [fault for fault in slips.result() if fault.line not in lines_with_errors]

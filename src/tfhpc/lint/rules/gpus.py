@@ -18,6 +18,11 @@ _SUGGESTS_GPU = (
 _SEVERAL_GPUS = (
     r"(?i)strategy|distribut|parallel|multi.?gpu|gpu:|cuda:|device_count|multiproc|spawn"
 )
+# The last of these can run code that we do not see.
+_MAY_USE_GPU = (
+    r"(?i)tensorflow|keras|torch|cuda|gpu|subprocess|ctypes|importlib|runpy|pickle|__import__"
+    r"|\b(system|popen|exec\w*|spawn\w*)\("
+)
 _GPU_OF_RANK = r"(set_device\(|gpus\[|cuda:\{)(\w+\.)?local_rank(\(\))?[])}]"
 _FOR_TACC = r"^(gpu-[ah]100|h100$)"  # whole nodes, which take no request for GPUs
 
@@ -59,6 +64,22 @@ def _all_name_gpus(partitions: str) -> bool:
     return all(re.search(_GPU_NAMES, name.replace("_", "-")) for name in partitions.split(","))
 
 
+def unusable(job: Job) -> Iterator[Fault]:
+    if job.gpu_option and job.gpus_per_node and _cannot_use_a_gpu(job):
+        message = (
+            "The job asks for a GPU, but its program imports no library that can use one. Remove"
+            " the request."
+        )
+        needs_one_to_run = job.site and job.site.min_gpus
+        yield error(job.gpu_option.line, "idle-gpus", message, sure=not needs_one_to_run)
+
+
+def _cannot_use_a_gpu(job: Job) -> bool:
+    if not job.work or job.hands_over or job.mentions(r"(?i)nvidia|cuda|rocm|cudf|cuml"):
+        return False
+    return all(run.is_python and job.program_has(run, _MAY_USE_GPU) is False for run in job.work)
+
+
 def idle(job: Job) -> Iterator[Fault]:
     option, gpus = job.gpu_option, job.gpus_per_node
     if not option or not gpus or gpus < 2 or not job.is_countable or job.hands_over:
@@ -68,6 +89,8 @@ def idle(job: Job) -> Iterator[Fault]:
         for run in job.work
     )
     if several or job.nodes != 1 or not job.work or job.script.assigned("CUDA_VISIBLE_DEVICES"):
+        return
+    if _cannot_use_a_gpu(job):  # That has its own fault.
         return
     told = r"(?i)gpus|devices|multi|parallel|mirror|ddp|distrib|strategy|scal"
     uses = [job.program_has(run, _SEVERAL_GPUS) for run in job.work]
@@ -198,6 +221,7 @@ def more_tasks_than_gpus(job: Job) -> Iterator[Fault]:
 RULES = [
     more_tasks_than_gpus,
     missing,
+    unusable,
     idle,
     processes,
     chosen_by_hand,
