@@ -16,6 +16,7 @@ from tfhpc import sites
 from tfhpc.cli import main
 from tfhpc.lint import lint
 from tfhpc.paths import ROOT
+from tfhpc.workbook import copy
 
 
 def errors(text, *arguments, **named):
@@ -247,6 +248,22 @@ def test_test_only_without_slurm_says_so(command, monkeypatch):
 def test_shellcheck_finds_the_slips_of_bash(command, body):
     status, output = command(script(f"-t 5 | {body}"))
     assert status == 1 and "[shellcheck]" in output
+
+
+def test_the_profile_of_a_learner_s_copy_is_the_default(tmp_path, monkeypatch, capsys):
+    profile = tmp_path / "ours.toml"
+    profile.write_text("format = 2\nneeds_account = true\n")
+    copy.save_record(tmp_path, copy.Record(site=str(profile), account="lab7"))
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    (tmp_path / "project/job.sh").write_text(script("-t 5 | true"))
+    assert main(["lint", "--text-only", "job.sh"]) == 1
+    assert "#SBATCH --account=lab7" in capsys.readouterr().out
+    assert main(["lint", "--text-only", "--site=generic", "job.sh"]) == 0
+
+    profile.unlink()
+    assert main(["lint", "--text-only", "job.sh"]) == 1
+    assert "Add --site SITE" in capsys.readouterr().err
 
 
 def test_a_script_on_standard_input():

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from tfhpc.errors import UserError
 from tfhpc.lint import Fault, lint
 from tfhpc.lint.faults import counted
 from tfhpc.lint.here import lint_here
+from tfhpc.paths import IS_LIGHT
 from tfhpc.text import printable
 
 FORMAT = 1
@@ -36,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    site = sites.load(args.site) if args.site else None
+    site = chosen_site(args.site)
     texts = {name: read_script(name) for name in args.scripts}
     found = {name: _faults(name, text, site, args) for name, text in texts.items()}
     if args.json:
@@ -50,6 +52,26 @@ def run(args: argparse.Namespace) -> int:
         _print(found)
     has_errors = any(fault.level == "error" for faults in found.values() for fault in faults)
     return 1 if has_errors else 0
+
+
+def chosen_site(name: str | None) -> sites.Site | None:
+    """Return the named profile, or else that of the learner's copy which holds this folder."""
+    if name:
+        return sites.load(name)
+    # The record is read here, because the light install does not have tfhpc.workbook.
+    paths = (folder / ".tfhpc.json" for folder in (Path.cwd(), *Path.cwd().parents))
+    path = next(filter(os.path.isfile, paths), None)
+    if IS_LIGHT or path is None:
+        return None
+    try:
+        record = json.loads(path.read_bytes())
+        if record["site"] == "generic":
+            return None
+        return sites.load(record["site"], record.get("account"))
+    except (OSError, ValueError, KeyError, TypeError, UserError) as error:
+        raise UserError(
+            f"The site profile that {path} names cannot be read. Add --site SITE. ({error})"
+        ) from None
 
 
 def read_script(name: str) -> str:

@@ -7,8 +7,7 @@ import signal
 import sys
 import time
 
-from tfhpc import sites
-from tfhpc.commands.lint import read_script
+from tfhpc.commands.lint import chosen_site, read_script
 from tfhpc.errors import UserError
 from tfhpc.text import printable
 from tfhpc.trial import report
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     if sys.platform != "linux":
         raise UserError("A trial needs Linux. Run it on the cluster, or use tfhpc lint here.")
     script = read_script(args.script)
-    site = sites.load(args.site) if args.site else None
+    site = chosen_site(args.site)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Each cancels the trial.
         signal.signal(number, signal.default_int_handler)
     progress = _Progress()
