@@ -24,8 +24,9 @@ NEVER_END_IN_A_TRIAL = ("tensorboard", "bench", "scaling", "regression")
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_of_the_lesson(project, cluster, name):
-    copies.trial_copy(project.folder, sites.load(), also=("notebooks", "solutions"))
+    copies.trial_copy(project.folder, sites.load(), also=("notebooks", "recorded", "solutions"))
     (project.folder / "runs").mkdir()
+    project.environment.setdefault("TFHPC_TORCH_PYTHON", str(ROOT / ".venv-torch/bin/python"))
     if name == "sweep_collect":
         sweep = submit(cluster, project.folder, "slurm/sweep.sbatch")
         assert finish(cluster, project.folder, sweep).returncode == 0
