@@ -16,6 +16,7 @@ from tfhpc import sites
 from tfhpc.cli import main
 from tfhpc.lint import lint
 from tfhpc.paths import ROOT
+from tfhpc.workbook import copy
 
 
 def errors(text, *arguments, **named):
@@ -56,7 +57,7 @@ def test_shipped_scripts_have_no_error_on_any_site(name):
     ("short", "rule", "plain", "parallel"),
     [
         (f"-n 4 | srun {TRAIN}", "copies", "import keras; m.compile()", "from mpi4py import MPI"),
-        (f"--gres=gpu:2 | {TRAIN}", "idle-gpus", "import os, keras", "tf.distribute.Strategy"),
+        (f"--gres=gpu:2 | {TRAIN}", "idle-gpus", "import os, keras", "keras.distribution.Layout"),
         (f"-a 1-3 | {TRAIN}", "array-index", "import os", "os.environ['SLURM_ARRAY_TASK_ID']"),
     ],
 )
@@ -66,6 +67,17 @@ def test_the_program_settles_a_doubt(tmp_path, short, rule, plain, parallel):
         (tmp_path / "train.py").write_text(source)
         levels.append([f.level for f in lint(script(short), folder=tmp_path) if f.rule == rule])
     assert levels == [["error"], ["advice"], []]
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_a_gpu_for_a_program_that_cannot_use_one(tmp_path, gpus):
+    text = script(f"--gres=gpu:{gpus} | {TRAIN}")
+    (tmp_path / "train.py").write_text("import csv, sklearn")
+    assert errors(text, folder=tmp_path) == ["idle-gpus"]
+    assert "no library that can use one" in said(lint(text, folder=tmp_path), "idle-gpus", "error")
+    for source in ("import keras", "import jax", "import my_model", "import os; os.system('a')"):
+        (tmp_path / "train.py").write_text(source)
+        assert "no library" not in said(lint(text, folder=tmp_path), "idle-gpus", "error")
 
 
 def test_the_first_job_s_program_cannot_use_two_nodes():
@@ -236,6 +248,22 @@ def test_test_only_without_slurm_says_so(command, monkeypatch):
 def test_shellcheck_finds_the_slips_of_bash(command, body):
     status, output = command(script(f"-t 5 | {body}"))
     assert status == 1 and "[shellcheck]" in output
+
+
+def test_the_profile_of_a_learner_s_copy_is_the_default(tmp_path, monkeypatch, capsys):
+    profile = tmp_path / "ours.toml"
+    profile.write_text("format = 2\nneeds_account = true\n")
+    copy.save_record(tmp_path, copy.Record(site=str(profile), account="lab7"))
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    (tmp_path / "project/job.sh").write_text(script("-t 5 | true"))
+    assert main(["lint", "--text-only", "job.sh"]) == 1
+    assert "#SBATCH --account=lab7" in capsys.readouterr().out
+    assert main(["lint", "--text-only", "--site=generic", "job.sh"]) == 0
+
+    profile.unlink()
+    assert main(["lint", "--text-only", "job.sh"]) == 1
+    assert "Add --site SITE" in capsys.readouterr().err
 
 
 def test_a_script_on_standard_input():
