@@ -29,12 +29,12 @@ two = 2
 
 ```{{code-cell}}
 :tags: [hide-input]
-folded = 1
+import math
 ```
 
 ```{{code-cell}}
 :tags: [remove-cell]
-assert folded
+assert math
 ```
 
 :::{{literalinclude}} ../job.sh

@@ -240,6 +240,6 @@ def test_running_totals_are_exact_to_the_bit(model, name):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_running_totals_are_what_the_episode_printed(model, name):
-    terms = np.linspace(0, 1, 2000, dtype=np.float32)[np.arange(2000) * 777 % 2000]
+    terms = np.random.default_rng(0).permutation(np.linspace(0, 1, 2000, dtype=np.float32))
     total = bulk(model, TOTALS, terms.astype(ml_dtypes.bfloat16), name)[-1]
     assert re.search(rf"total kept in {name} +{total:.1f}", printed("12"))
