@@ -65,7 +65,7 @@ def case(row):
 
 
 @pytest.mark.tensorflow
-@pytest.mark.parametrize(("name", "step", "old", "new", "hint"), map(case, MISTAKES))
+@pytest.mark.parametrize(("name", "step", "old", "new", "hint"), [case(row) for row in MISTAKES])
 def test_a_mistake_in_the_program_is_named(verdict, tmp_path, name, step, old, new, hint):
     said = verdict(name, step, old=old, new=new)
     assert said.startswith("Not yet: ") and hint in said

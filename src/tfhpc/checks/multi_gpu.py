@@ -22,7 +22,9 @@ def check_mirrored_training(train_mirrored: Callable[..., Any]) -> None:
     examples = tf.data.Dataset.from_tensor_slices((pixels, np.arange(count) % 10))
     for devices in (["CPU:0", "CPU:1"], ["CPU:0"]):
         replicas = len(devices)
-        model = train_mirrored(tf.distribute.MirroredStrategy(devices), examples)
+        # With the default all-reduce, a second strategy collides with the notebook's own.
+        strategy = tf.distribute.MirroredStrategy(devices, tf.distribute.ReductionToOneDevice())
+        model = train_mirrored(strategy, examples)
         attempted(model, hint="build, compile and train the model, and then return it.")
         require(isinstance(model, keras.Model), "return the model, and not what fit() returns.")
         require(

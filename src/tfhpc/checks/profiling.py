@@ -20,8 +20,8 @@ def check_fix_the_input(better_pipeline: Callable[..., Any]) -> None:
     images = np.broadcast_to(labels[:, None, None, None], (count, 28, 28, 1)).astype(np.uint8)
     result = better_pipeline(images, labels, prepare)
     for given in calls:
-        require(given.size == 28 * 28, "prepare takes one image at a time. Loop over the images.")
-        require(np.ptp(given) == 0, "use your function's images and labels, not x_train.")
+        require(given.ndim <= 3, "prepare takes one image at a time. Loop over the images.")
+        require(np.ptp(given) == 0, "use your function's arguments, not the notebook's arrays.")
     epochs = two_epochs(result, count, 64)
     for batch, rows in epochs[0] + epochs[1]:
         require(
