@@ -69,13 +69,21 @@ def start_kernel(lab, name):
     return number, json.loads((lab.runtime / f"kernel-{number}.json").read_text())
 
 
+def is_ready(client):
+    try:
+        client.wait_for_ready(timeout=120)
+    except RuntimeError:  # A kernel that is still starting has no heartbeat, so it seems dead.
+        return False
+    return True
+
+
 def run(connection, code):
     """Run code as the kernel's owner, and return all that it shows."""
     client, shown = BlockingKernelClient(), []
     client.load_connection_info(connection)
     client.start_channels()
     try:
-        client.wait_for_ready(timeout=120)
+        wait_until(lambda: is_ready(client), "the kernel")
         reply = client.execute_interactive(code, timeout=300, output_hook=shown.append)
     finally:
         client.stop_channels()

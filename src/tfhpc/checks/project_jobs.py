@@ -1,5 +1,6 @@
 """The research project's steps that are jobs: the first one, the folds and the map."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ from tfhpc.checks._trial import Plan, Run, own_file, read_result, training, tria
 from tfhpc.data import climates
 
 _PREDICT = "sbatch predict.sbatch runs/JOBID"
+# The line that requeues a task names it in this way, which says nothing about the fold.
+_NAME_OF_THE_TASK = re.compile(r'SLURM_ARRAY_JOB_ID[}"]*_"?\$\{?SLURM_ARRAY_TASK_ID')
 
 
 def check_project_job(project: Path) -> None:
@@ -64,9 +67,11 @@ def check_project_folds(project: Path) -> None:
 
 def check_project_array(project: Path) -> None:
     """Episode 11: one submission trained all five folds."""
+    commands = _jobs.commands_of(_jobs.job_script(project))
     require(
-        "SLURM_ARRAY_TASK_ID" in _jobs.commands_of(_jobs.job_script(project)),
-        "job.sbatch does not use $SLURM_ARRAY_TASK_ID, so every task would train the same fold.",
+        "SLURM_ARRAY_TASK_ID" in _NAME_OF_THE_TASK.sub("", commands),
+        "job.sbatch does not give $SLURM_ARRAY_TASK_ID to train.py, so every task would train the "
+        "same fold.",
     )
     run = _jobs.newest(project, "*/fold-*/result.json", "sbatch job.sbatch").parents[1]
     paths = [run / f"fold-{fold}/result.json" for fold in range(climates.FOLDS)]
