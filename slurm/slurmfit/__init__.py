@@ -11,8 +11,9 @@ Start reading at run.py. Importing the package does not start TensorFlow. The mo
 - One experiment in each folder: folders, run_folder, locks, identity, describing, reading,
   fingerprints, experiments and bytecode.
 - The copy of the program that a requeued job runs: sources and replay.
-- The result: results and finishing.
-- Training on the job's devices: loop, batches, arrays, devices, precision, workers and traps.
+- The result: results, models, finishing and usage. Using the model afterwards: predictions.
+- Data: arrays, frames, rows, stored, mixing, masks, splits and batches.
+- Training on the job's devices: loop, devices, precision, determinism, workers and traps.
 """
 
 from typing import Any
@@ -20,15 +21,39 @@ from typing import Any
 from . import sources
 from .folders import claim
 from .messages import Refused
+from .predictions import Predictions
 from .run import Run
 
-__all__ = ["Refused", "Run", "claim", "split"]
+__all__ = ["Predictions", "Refused", "Run", "claim", "split", "take"]
 
 sources.running()  # Read the program now, since it may be edited while it loads its data.
 
 
-def split(labels: Any, fraction: float = 0.1, seed: int = 0) -> tuple[Any, Any]:
-    """Return the row numbers to train on, and those to hold out. splits.py has the rule."""
+def split(
+    labels: Any,
+    fraction: float = 0.1,
+    seed: int = 0,
+    *,
+    groups: Any = None,
+    fold: int | None = None,
+    folds: int = 5,
+) -> tuple[Any, Any]:
+    """Return the row numbers to train on, and those to hold out. splits.py has the rules.
+
+    `groups` names each row's patient, place or day, and each group stays on one side. With `fold`,
+    from 0 to `folds` - 1, that part of the rows is held out, and `fraction` is not used.
+    """
     from . import splits  # It needs NumPy, and a sweep must run with the standard library alone.
 
+    if fold is not None:
+        return splits.split_fold(labels, groups, fold, folds, seed)
+    if groups is not None:
+        return splits.split_groups(labels, groups, fraction, seed)
     return splits.split(labels, fraction, seed)
+
+
+def take(data: Any, rows: Any) -> Any:
+    """Return `data[rows]` without reading or copying it. `data` may hold several arrays."""
+    from .rows import take as take_rows
+
+    return take_rows(data, rows)

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 from keras.src.trainers.data_adapters import get_data_adapter  # what `fit` reads its input with
 
-from . import arrays, workers
+from . import arrays, mixing, rows, workers
 from .messages import Refused, note
 
 DEFAULT_BATCH_SIZE = 32  # as in Keras
@@ -114,8 +114,13 @@ class Batches:
     def _prepare_arrays(self, data: tuple[Any, Any, Any]) -> None:
         self.arrays = arrays.pack(*data)
         self.rows = arrays.count_rows(self.arrays)
+        columns = arrays.load_small(tf.nest.flatten(self.arrays))
+        self._window = mixing.window_for(columns) if self.shuffle else None
+        if self._window:
+            columns = [self._window.reading_through(column) for column in columns]
         with tf.device("CPU:0"):  # or the whole data set would be copied to the first GPU
-            self._readers = tf.nest.map_structure(arrays.reader, self.arrays)
+            readers = [arrays.reader(column) for column in columns]
+        self._readers = tf.nest.pack_sequence_as(self.arrays, readers)
         if self.size % self.replicas:
             raise Refused(
                 f"A batch of {self.size} cannot be shared equally by {self.replicas} replicas."
@@ -186,7 +191,9 @@ class Batches:
 
     def _row_numbers(self, epoch: int) -> tf.data.Dataset:
         # Every worker computes the same order, so their parts cannot overlap.
-        if self.shuffle:
+        if self._window:
+            order = self._window.order(self.generator(epoch))
+        elif self.shuffle:
             order = self.generator(epoch).permutation(self.rows)
         else:
             order = np.arange(self.rows)
@@ -204,8 +211,8 @@ class Batches:
         # It is joined on even when it is empty, so that the batches' first axis has no fixed size.
         return full.concatenate(last)
 
-    def _read_rows(self, rows: tf.Tensor) -> Any:
-        return tf.nest.map_structure(lambda read: read(rows), self._readers)
+    def _read_rows(self, numbers: tf.Tensor) -> Any:
+        return tf.nest.map_structure(lambda read: read(numbers), self._readers)
 
     def _parts_for_this_worker(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         """Cut each global batch into equal parts, and keep one for each replica of this worker."""
@@ -215,8 +222,8 @@ class Batches:
         def cut(*items: Any) -> tf.data.Dataset:
             batch = items if is_tuple else items[0]  # tf.data unpacks a tuple into arguments
             first_tensor = tf.nest.flatten(batch)[0]
-            rows = tf.cast(tf.shape(first_tensor)[0], tf.int64)
-            part_size = rows // self.replicas
+            size = tf.cast(tf.shape(first_tensor)[0], tf.int64)
+            part_size = size // self.replicas
 
             def part(replica: tf.Tensor) -> Any:
                 start = replica * part_size
@@ -252,7 +259,11 @@ def split_off_end(data: tuple[Any, Any, Any], fraction: float) -> tuple[Any, Any
         raise Refused("validation_split needs arrays. Give validation_data in its place.")
     packed = arrays.pack(*data)
     cut = int(arrays.count_rows(packed) * (1 - fraction))
-    training = tf.nest.map_structure(lambda array: array[:cut], packed)
-    validation = tf.nest.map_structure(lambda array: array[cut:], packed)
-    unpack = keras.utils.unpack_x_y_sample_weight
-    return unpack(training), unpack(validation)
+
+    def part(which: slice) -> Any:
+        def cut_one(array: Any) -> Any:
+            return rows.take(array, which) if isinstance(array, rows.Rows) else array[which]
+
+        return keras.utils.unpack_x_y_sample_weight(tf.nest.map_structure(cut_one, packed))
+
+    return part(slice(cut)), part(slice(cut, None))

@@ -3,6 +3,7 @@
 import collections
 import json
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class Memory:
             found.append((kind.__name__, attributes))
         return found
 
-    def assign(self, stored: list[Any], arrays: list[np.ndarray]) -> None:
+    def assign(self, stored: list[Any], arrays: Sequence[np.ndarray]) -> None:
         """Put back what `read` returned. Matching by class lets a logger be added or dropped."""
         by_class = collections.defaultdict(list)
         for kind, attributes in stored:
@@ -62,6 +63,16 @@ class Memory:
                 _rewrite_log(callback, attributes.pop("text"))
                 attributes.pop("append_header", None)
             vars(callback).update(attributes)
+
+
+def may_act_as_epoch_begins(callbacks: list[Any]) -> bool:
+    """Whether any callback could read or change the model in `on_epoch_begin`."""
+    for callback in callbacks:
+        hook = getattr(callback.on_epoch_begin, "__func__", None)
+        is_idle = hook is keras.callbacks.Callback.on_epoch_begin
+        if not is_idle and type(callback) not in (*DISPLAYS, keras.callbacks.ModelCheckpoint):
+            return True
+    return False
 
 
 def divert(callbacks: list[Any], folder: Path) -> None:
@@ -103,7 +114,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"{type(value).__name__} is not plain data")
 
 
-def _decode(stored: Any, arrays: list[np.ndarray]) -> Any:
+def _decode(stored: Any, arrays: Sequence[np.ndarray]) -> Any:
     if not isinstance(stored, dict):
         return stored
     [(kind, content)] = stored.items()

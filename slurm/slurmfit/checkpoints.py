@@ -6,6 +6,8 @@ A checkpoint is one .npz file: a list of arrays, and a Record of everything else
 import dataclasses
 import json
 import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,13 +81,38 @@ class Checkpoint:
     record: Record
 
     def arrays(self) -> list[np.ndarray]:
-        """Read the arrays, which are as large as the model and its optimizer together."""
+        """Read all the arrays, which are as large as the model and its optimizer together."""
+        with self.opened() as arrays:
+            return list(arrays)
+
+    @contextmanager
+    def opened(self) -> Iterator["StoredArrays"]:
+        """Yield the arrays as a sequence that holds none of them in memory."""
         with np.load(self.path) as file:
-            return [file[f"arr_{index}"] for index in range(len(file.files) - 1)]
+            yield StoredArrays(file)
 
 
-def save(folder: Path, arrays: list[np.ndarray], record: Record) -> Path:
-    """Add a checkpoint, and only then remove the damaged ones and the oldest."""
+class StoredArrays(Sequence[Any]):
+    """The arrays of an open checkpoint. Each is read when it is asked for."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def __len__(self) -> int:
+        return len(self._file.files) - 1  # The record is not one of them.
+
+    def __getitem__(self, number: Any) -> Any:
+        if not 0 <= number < len(self):
+            raise IndexError(number)
+        return self._file[f"arr_{number}"]
+
+
+def save(folder: Path, arrays: list[np.ndarray], record: Record, sound: Path | None = None) -> Path:
+    """Add a checkpoint, and only then remove the damaged ones and the oldest.
+
+    `sound` is the last checkpoint that this job wrote or loaded. Only newer ones are checked for
+    damage, because that takes longer than the writing.
+    """
     older = saved(folder)
     number = _number(older[-1]) + 1 if older else 1
     path = folder / f"checkpoint-{number:06d}.npz"
@@ -99,7 +126,8 @@ def save(folder: Path, arrays: list[np.ndarray], record: Record) -> Path:
 
     kept = 1
     for old in reversed(older):
-        if kept < KEEP and not _damage(old):
+        is_trusted = sound is not None and _number(old) <= _number(sound)
+        if kept < KEEP and (is_trusted or not _damage(old)):
             kept += 1
         else:
             old.unlink()

@@ -23,6 +23,7 @@ import tensorflow as tf
 
 from . import bytecode, fingerprints, reading
 from .experiments import CODE
+from .rows import Rows
 
 LONG_LIST = 32  # A list that is longer than this is described by a fingerprint.
 # These entries of a configuration hold names, or addresses in memory.
@@ -65,7 +66,7 @@ class Describer:
             return None if self.arrays_only else value
         if isinstance(value, float):
             return value if math.isfinite(value) else str(value)
-        if isinstance(value, np.ndarray) or _is_constant_tensor(value):
+        if isinstance(value, np.ndarray | Rows) or _is_constant_tensor(value):
             return self._array(value)
         if isinstance(value, dict | list | tuple | set | frozenset):
             return self._container(value)
@@ -196,7 +197,7 @@ class Describer:
         if self.arrays_only and _is_text(array):
             return None
         if not tf.is_tensor(array) and array.dtype == object:
-            return self.describe(array.tolist())
+            return self.describe(np.asarray(array).tolist())
         return reading.of_array(array, every_row=False)
 
 

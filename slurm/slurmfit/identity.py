@@ -69,10 +69,15 @@ class Identifier:
         python = ".".join(platform.python_version_tuple()[:2])
         return Experiment(parts, {"python": python, "keras": keras.__version__})
 
-    def _data(self, batches: Batches) -> dict[str, Any]:
+    def data_in_full(self, training: Batches, validation: Batches | None) -> dict[str, Any]:
+        """Describe the data as `identify` does, but from every row, even of a large file."""
+        parts = {"training data": training, "validation data": validation}
+        return {name: self._data(data, every_row=True) for name, data in parts.items() if data}
+
+    def _data(self, batches: Batches, every_row: bool = False) -> dict[str, Any]:
         if batches.arrays is not None:
             x, y, weights = keras.utils.unpack_x_y_sample_weight(batches.arrays)
-            inputs = _arrays(x, every_row=False)
+            inputs = _arrays(x, every_row)
             parts = {"inputs": inputs, "labels": _arrays(y), "weights": _arrays(weights)}
             return {"class": "arrays", **parts}
 

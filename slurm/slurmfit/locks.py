@@ -38,11 +38,20 @@ class Holder:
         return self.job == jobs.number() and self.restarts < jobs.restarts()
 
 
+@dataclass(frozen=True)
+class Killed:
+    """A lock that its holder never released."""
+
+    name: str
+    last_seen: float  # When the holder last touched it.
+
+
 class Lock:
     """A folder that this process holds, until `release` or the end of a `with` block."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, killed: Killed | None = None) -> None:
         self.path = path.absolute()
+        self.killed = killed  # The lock that this one took the place of.
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
         self._heart.start()
@@ -80,6 +89,7 @@ def hold(folder: Path) -> Lock:
         previous = _newest(folder)
         if previous and _is_alive(previous):
             raise Refused(in_use)
+        last_seen = _touched(previous) if previous else 0
         number = _number(previous) + 1 if previous else 1
         path = folder / f".lock-{number}"
         with path.open("x") as file:
@@ -95,7 +105,7 @@ def hold(folder: Path) -> Lock:
     if previous:
         previous.unlink(missing_ok=True)
     files.remove_partial_files(folder)
-    return Lock(path)
+    return Lock(path, Killed(previous.name, last_seen) if previous and last_seen else None)
 
 
 def last_holder(folder: Path) -> Holder | None:
@@ -115,7 +125,7 @@ def _is_alive(path: Path) -> bool:
     if touched == 0:
         return False
     if holder and holder.machine and holder.machine == _machine():
-        return _start_time(holder.pid) == holder.started
+        return start_ticks(holder.pid) == holder.started
     if holder and holder.is_earlier_attempt():
         return False
     if time.time() - touched > LONG_AGO_SECONDS:
@@ -154,7 +164,7 @@ def _number(path: Path) -> int:
 
 def _this_process() -> Holder:
     pid = os.getpid()
-    return Holder(_machine(), pid, _start_time(pid), jobs.number(), jobs.restarts(), command())
+    return Holder(_machine(), pid, start_ticks(pid), jobs.number(), jobs.restarts(), command())
 
 
 def _machine() -> str:
@@ -167,7 +177,7 @@ def _machine() -> str:
     return f"{os.uname().nodename} {boot} {container} {os.getuid()}"
 
 
-def _start_time(pid: int) -> str:
+def start_ticks(pid: int) -> str:
     """When a process began, since its number is used again. It is empty if it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

@@ -19,8 +19,15 @@ END_OF_DATA = (StopIteration, tf.errors.OutOfRangeError)
 
 def build(model: keras.Model, batches: Batches) -> None:
     """Create the variables, which several replicas need before the first step, as `fit` does."""
-    if batches.replicas > 1:
+    if batches.replicas == 1:
+        return
+    try:
         model._symbolic_build(data_batch=batches.spec)
+    except (RuntimeError, ValueError):
+        # Keras builds by calling the model on a batch. A GAN has no `call`, or one that takes
+        # something else, so its own train_step must create the variables.
+        if not has_own_train_step(model):
+            raise
 
 
 def train_epoch(
@@ -59,7 +66,6 @@ def train_epoch(
 
 def evaluate(model: keras.Model, batches: Batches, callbacks: Any) -> Logs:
     """Return the model's loss and metrics over one pass through the batches."""
-    build(model, batches)
     model.stop_evaluating = False
     callbacks.on_test_begin()
     model.reset_metrics()
@@ -81,6 +87,29 @@ def evaluate(model: keras.Model, batches: Batches, callbacks: Any) -> Logs:
     results = _epoch_logs(model, logs)
     callbacks.on_test_end(results)
     return results
+
+
+def rehearse_validation(model: keras.Model, batches: Batches) -> None:
+    """Trace a validation step without running it, so that a mistake shows now and not hours on."""
+    specs = tf.nest.flatten(batches.spec)
+    if model.run_eagerly or not all(isinstance(spec, tf.TensorSpec) for spec in specs):
+        return
+
+    @tf.function(autograph=False)
+    def step(batch: Any) -> None:
+        model.distribute_strategy.run(model.test_step, args=(batch,))
+
+    try:
+        step.get_concrete_function(batches.spec)
+    except Exception as error:  # this runs the model's own code, which may raise anything
+        fix = "Check that the validation data has the form of the training data."
+        if type(model).test_step is keras.Model.test_step and has_own_train_step(model):
+            fix = "A model with its own train_step usually needs its own test_step too."
+        raise Refused(f"Validation would fail after the epoch. {fix}\n{error}") from error
+
+
+def has_own_train_step(model: keras.Model) -> bool:
+    return type(model).train_step is not keras.Model.train_step
 
 
 def agree_to_stop(model: keras.Model, logs: Logs) -> bool:

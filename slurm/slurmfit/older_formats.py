@@ -77,17 +77,15 @@ def _samples(nested: Any) -> list[str]:
     """Format 2's fingerprint of each array, from up to 256 of its rows."""
     import tensorflow as tf
 
-    from .arrays import reader
+    from .rows import Mapped, Rows
 
     samples = []
     for array in tf.nest.flatten(nested):
         rows = np.linspace(0, array.shape[0] - 1, min(array.shape[0], 256)).astype(np.int64)
-        if isinstance(array, np.memmap):
-            sample = reader(array)(rows)
-        elif tf.is_tensor(array):
-            sample = tf.gather(array, rows)
-        else:
-            sample = array[rows]
+        sample = tf.gather(array, rows) if tf.is_tensor(array) else array[rows]
+        is_mapped = isinstance(array, Rows) and isinstance(array.source, Mapped)
+        if is_mapped and array.dtype.kind == "f" and array.source.array.filename:
+            sample = sample.astype("float32")  # Format 2 read a .npy file as it was trained on.
         values = np.asarray(getattr(sample, "flat_values", sample)).ravel()
         if values.dtype.kind in "OSU":
             mark = str(zlib.crc32(str(values.tolist()).encode()))

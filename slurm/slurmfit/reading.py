@@ -10,13 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from . import arrays, devices, fingerprints, jobs
+from . import arrays, devices, fingerprints, jobs, rows
 from .batches import Batches, seed_python
 from .fingerprints import Fingerprint
 from .messages import note
 
 PIECE = 2**21  # This many values are read at a time.
-MOST_FROM_DISK = 2**30  # Of inputs in a memory map, this many bytes are read, evenly spread.
+MOST_FROM_DISK = 2**30  # Of inputs in a file, this many bytes are read, evenly spread.
 MOST_SECONDS = 120.0  # A pass through a pipeline may take longer than a job lasts.
 FIRST_BATCHES = 4  # This many are read again, to find out whether a pipeline repeats itself.
 
@@ -28,9 +28,15 @@ def of_array(array: Any, every_row: bool = True, **options: Any) -> Fingerprint:
     shape = list(array.shape)
     if tf.is_tensor(array):
         parts = tf.nest.flatten(array, expand_composites=True)  # A ragged tensor has several.
-        pieces = itertools.chain(*(_pieces(np.asarray(part), every_row) for part in parts))
+        pieces = itertools.chain(*(_pieces(np.asarray(part)) for part in parts))
         return fingerprints.of_array(pieces, shape, **options)
-    return fingerprints.of_array(_pieces(array, every_row), shape, **options)
+    if rows.is_lazy(array) and shape and all(shape):
+        array = rows.of(array)
+    stride = _stride(array, every_row)
+    fingerprint = fingerprints.of_array(_pieces(array, stride), shape, **options)
+    if stride > 1:
+        fingerprint[fingerprints.ARRAY]["stride"] = stride
+    return fingerprint
 
 
 def of_pipeline(batches: Batches) -> Fingerprint | None:
@@ -94,7 +100,9 @@ def _one_pass(batches: Batches) -> Iterable[Any]:
     dataset = source if isinstance(source, tf.data.Dataset) else source(batches.seed_of(0))
     if batches.limit and dataset.cardinality() < 0:
         return dataset.take(batches.limit)
-    return dataset
+    # A Dataset keeps the form in which it was first read. Under determinism that form is slow, so
+    # read a new Dataset around the user's.
+    return dataset.skip(0)
 
 
 def _read(one_pass: Iterable[Any]) -> tuple[Readings, list[Any]]:
@@ -104,7 +112,7 @@ def _read(one_pass: Iterable[Any]) -> tuple[Readings, list[Any]]:
     examples = fingerprints.RowSums()
     readings: Readings = {}
     shape: list[Any] = []
-    rows = 0
+    row_count = 0
     next_stage = 1
     for count, batch in enumerate(one_pass, 1):
         if not isinstance(batch, tuple | list):
@@ -112,14 +120,15 @@ def _read(one_pass: Iterable[Any]) -> tuple[Readings, list[Any]]:
         inputs, targets = _columns(batch[0]), _columns(batch[1:])
         labels.add(targets)
         examples.add(inputs + targets)
-        rows += len(inputs[0])
+        row_count += len(inputs[0])
         shape = shape or list(inputs[0].shape)
         if count == next_stage:
             readings[str(count)] = {"labels": labels.summary(), "examples": examples.summary()}
             next_stage *= FIRST_BATCHES
         if time.monotonic() > deadline or jobs.is_warned():
             return readings, shape
-    readings["all"] = {"rows": rows, "labels": labels.summary(), "examples": examples.summary()}
+    sums = {"labels": labels.summary(), "examples": examples.summary()}
+    readings["all"] = {"rows": row_count, **sums}
     return readings, shape
 
 
@@ -135,15 +144,17 @@ def _columns(nested: Any) -> list[np.ndarray]:
     return columns
 
 
-def _pieces(array: np.ndarray, every_row: bool) -> Iterator[np.ndarray]:
-    array = np.atleast_1d(array)
+def _stride(array: Any, every_row: bool) -> int:
+    """Return N, where every Nth piece of the array is to be read."""
+    is_on_disk = isinstance(array, rows.Rows) and not isinstance(array.source, rows.InMemory)
+    if every_row or not is_on_disk:
+        return 1
+    return max(math.ceil(array.nbytes / MOST_FROM_DISK), 1)
+
+
+def _pieces(array: Any, stride: int = 1) -> Iterator[np.ndarray]:
+    if not array.shape:
+        array = np.atleast_1d(array)
     rows_at_once = max(PIECE // max(math.prod(array.shape[1:]), 1), 1)
-    starts = range(0, len(array), rows_at_once)
-    if not isinstance(array, np.memmap):
-        for start in starts:
-            yield array[start : start + rows_at_once]
-        return
-    read = arrays.reader(array)  # This one keeps no more than a piece in memory.
-    stride = 1 if every_row else math.ceil(array.nbytes / MOST_FROM_DISK)
-    for start in starts[::stride]:
-        yield np.asarray(read(np.arange(start, min(start + rows_at_once, len(array)))))
+    for start in range(0, len(array), rows_at_once * stride):
+        yield array[start : start + rows_at_once]

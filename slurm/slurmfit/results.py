@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from . import files
+from . import files, models
 from .messages import Refused
 
 FORMAT = 1
@@ -17,18 +17,21 @@ def plain(value: Any) -> Any:
     """Return a value as JSON holds it: arrays become lists, paths text, and NaN null."""
 
     def convert(item: Any) -> Any:
+        if hasattr(item, "numpy"):  # a tensor or a variable
+            item = item.numpy()
         return item.tolist() if hasattr(item, "tolist") else str(item)
 
-    text = json.dumps(value, default=convert)
+    text = json.dumps(_with_plain_keys(value), default=convert)
     return json.loads(text, parse_constant=lambda _: None)
 
 
 def write(out: Path, model: Any, facts: dict[str, Any], results: dict[str, Any]) -> dict[str, Any]:
     """Save and summarise a run. result.json comes last, so a folder that has it is complete."""
-    record = plain({"format": FORMAT, **facts, **results})
     if model is not None:
-        with files.replacing(out / "model.keras") as partial:
-            model.save(partial)
+        names = models.save(model, out)
+        if names != [models.WHOLE]:
+            facts = facts | {"model_files": names}
+    record = plain({"format": FORMAT, **facts, **results})
     files.write_text(out / "result.json", json.dumps(record, indent=2) + "\n")
 
     print("Summary")
@@ -61,15 +64,15 @@ def set_aside(out: Path) -> Path:
     earlier = out / f"earlier-{number}"
     try:
         earlier.mkdir()
-        for name in ("model.keras", "history.csv"):
-            if (out / name).exists():
-                shutil.copy(out / name, earlier)
+        for path in [*models.saved(out), *out.glob("history.csv")]:
+            shutil.copy(path, earlier)
         # Up to this line, a kill leaves the run finished and whole.
         (out / "result.json").rename(earlier / "result.json")
     except OSError as error:
         shutil.rmtree(earlier, ignore_errors=True)
         raise Refused(f"Cannot write {earlier}: {error.strerror}. Check your quota.") from error
-    (out / "model.keras").unlink(missing_ok=True)
+    for path in models.saved(out):
+        path.unlink()
     print(f"The earlier result and its model are kept in {earlier}.", flush=True)
     return earlier
 
@@ -84,3 +87,16 @@ def write_history(folder: Path, rows: list[dict[str, Any]]) -> None:
     writer.writeheader()
     writer.writerows(rows)
     files.write_text(folder / "history.csv", text.getvalue())
+
+
+def _with_plain_keys(value: Any) -> Any:
+    """JSON refuses a key that is a tuple or one of NumPy's numbers, such as a class's label."""
+    if isinstance(value, dict):
+        return {_plain_key(key): _with_plain_keys(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_plain_keys(item) for item in value]
+    return value
+
+
+def _plain_key(key: Any) -> Any:
+    return key if key is None or isinstance(key, str | int | float) else str(key)

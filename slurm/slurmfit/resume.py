@@ -6,20 +6,22 @@ same model, puts the three back, and skips the batches that are done.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from . import checkpoints, devices, jobs, loop, older_formats, results, state, workers
+from . import checkpoints, determinism, devices, jobs, loop, older_formats, results, state, workers
 from .batches import Batches
-from .callbacks import Memory
+from .callbacks import Memory, may_act_as_epoch_begins
 from .checkpoints import Checkpoint, Record
+from .determinism import Fallback
 from .locks import Lock
 from .messages import Refused, note
 from .pauses import Pauses
+from .usage import Usage
 
 Validate = Callable[[int], dict[str, Any]]  # From an epoch's number to its validation logs.
 
@@ -32,6 +34,15 @@ class Saving:
     checkpoint_seconds: float
     lock: Lock | None  # Only the chief holds the lock, and only the chief writes.
     run_began: float  # What time.monotonic() would have said if the run had had no breaks.
+    usage: Usage | None  # This job's entry in jobs.json, if it has work to do.
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How a fit validates."""
+
+    run: Validate
+    rehearse: Callable[[], None]
 
 
 class Fit:
@@ -44,6 +55,7 @@ class Fit:
         callbacks: keras.callbacks.CallbackList,
         record: Record,
         saving: Saving,
+        fallback: Fallback,
     ) -> None:
         self.model = model
         self.batches = batches
@@ -51,10 +63,12 @@ class Fit:
         self.record = record
         self.progress = record.progress
         self.saving = saving
+        self.fallback = fallback
+        self.sound: Path | None = None  # The last checkpoint that this job wrote or loaded.
         self.strategy = model.distribute_strategy
         self.pauses = Pauses(self.strategy, saving.checkpoint_seconds)
 
-    def train(self, validate: Validate, precision: str, checkpoint: Checkpoint | None) -> None:
+    def train(self, validation: Validation, precision: str, checkpoint: Checkpoint | None) -> None:
         """Train from the start, or from the checkpoint that `record.progress` was taken from."""
         model, progress = self.model, self.progress
         loop.build(model, self.batches)
@@ -62,6 +76,7 @@ class Fit:
         model.stop_training = False
         self.callbacks.on_train_begin()
         self.memory = Memory(self.callbacks.callbacks)
+        self._rehearse = None if checkpoint else validation.rehearse
         if checkpoint:
             self._resume(checkpoint)
 
@@ -76,11 +91,16 @@ class Fit:
             if checkpoint and progress.step > 0:
                 # This epoch had begun in the last job, so undo what beginning it again has done.
                 self._restore(checkpoint)
-            logs = loop.train_epoch(model, self.batches, self.callbacks, progress, self._pause)
-            logs |= validate(progress.epoch)
+            logs = self.fallback.run(self._train_epoch)
+            logs |= self.fallback.run(lambda: validation.run(progress.epoch))
             self._end_epoch(logs)
 
         self._end_training()
+
+    def _train_epoch(self) -> dict[str, Any]:
+        return loop.train_epoch(
+            self.model, self.batches, self.callbacks, self.progress, self._pause
+        )
 
     def _end_epoch(self, logs: dict[str, Any]) -> None:
         progress = self.progress
@@ -114,6 +134,9 @@ class Fit:
 
     def _pause(self) -> None:
         """Between two steps every variable belongs to the same moment, so we can save here."""
+        if self._rehearse:  # The first step has built the model.
+            self._rehearse()
+            self._rehearse = None
         save, stop = self.pauses.after_step()
         if save:
             self._save()
@@ -135,8 +158,11 @@ class Fit:
 
             self.saving.lock.check()
             self.saving.folder.mkdir(exist_ok=True)
-            checkpoints.save(self.saving.folder, arrays, record)
+            self.sound = checkpoints.save(self.saving.folder, arrays, record, self.sound)
             results.write_history(self.saving.folder, self.progress.history)
+        if self.saving.usage:
+            how = {"xla": bool(self.model.jit_compile), "deterministic": determinism.is_on()}
+            self.saving.usage.save(**self.record.precisions[-1], **how)
         workers.wait_for_all(self.strategy)  # No worker may exit before the checkpoint is safe.
         self.pauses.note_saved()
 
@@ -149,25 +175,40 @@ class Fit:
         if self.saving.lock:
             print(f"Resuming after {self.progress}.", flush=True)
 
-        # One step makes Keras create all of its variables. The checkpoint then undoes that step.
+        self.fallback.run(self._create_variables)
+        # In mid-epoch, `train` restores it after on_epoch_begin, and a large one is slow to read.
+        has_work = self.progress.has_work_left(self.record.epochs)
+        is_restored_later = has_work and self.progress.step > 0
+        if not is_restored_later or may_act_as_epoch_begins(self.callbacks.callbacks):
+            self._restore(checkpoint)
+        self.sound = checkpoint.path
+        self.pauses.note_saved()
+
+    def _create_variables(self) -> None:
+        """One step makes Keras create all of its variables. The checkpoint then undoes the step."""
         with self.batches.epoch(0) as (iterator, _):
             self.model.train_function(iterator)
-        self._restore(checkpoint)
-        self.pauses.note_saved()
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         variables = state.Variables(self.model, self.memory.callbacks)
-        stored, arrays = checkpoint.record, checkpoint.arrays()
-        if stored.format < checkpoints.FORMAT:
-            stored, arrays = older_formats.upgrade_arrays(stored, arrays, self.model, variables)
-        values = arrays[: stored.variables]
-        copies = dict(zip(stored.copies, arrays[stored.variables :], strict=False))
+        stored = checkpoint.record
+        if stored.format == checkpoints.FORMAT:
+            with checkpoint.opened() as arrays:
+                self._assign(variables, stored, arrays)
+        else:
+            upgraded = older_formats.upgrade_arrays(
+                stored, checkpoint.arrays(), self.model, variables
+            )
+            self._assign(variables, *upgraded)
 
+    def _assign(self, variables: state.Variables, stored: Record, arrays: Sequence[Any]) -> None:
         if stored.replicas in (0, self.batches.replicas):
-            variables.assign(values, copies)
+            places = range(stored.variables, stored.variables + len(stored.copies))
+            copies = dict(zip(stored.copies, places, strict=True))
+            variables.assign(arrays, stored.variables, copies)
         else:
             note("the number of replicas has changed, so the result will be close, but not equal.")
-            variables.assign(values, {})
+            variables.assign(arrays, stored.variables, {})
             self.model.reset_metrics()
             state.give_replicas_own_seeds(self.model)
         self.memory.assign(stored.callbacks, arrays)

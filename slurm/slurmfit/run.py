@@ -8,22 +8,24 @@ newest checkpoint (resume.py). When Slurm warns of the time limit, it saves and 
 TensorFlow is imported inside the methods, because its threads must be set up before it starts.
 """
 
+import functools
 import itertools
 import json
 import os
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import devices, folders, jobs, results, sources, tasks
+from . import devices, folders, jobs, models, results, sources, tasks, usage
 from .messages import Refused, note
 
 if TYPE_CHECKING:
     from .batches import Batches
     from .checkpoints import Checkpoint, Record
+    from .determinism import Fallback
     from .finishing import LastValidation
     from .run_folder import Plan
 
@@ -35,7 +37,7 @@ class Run:
     is `name`, or else the name of the job or of the program. `settings` are values of your own
     that must not change from one job to the next. `replicas` takes fewer GPUs than the job has
     or, with no GPU, splits the CPU. `precision` is "auto" or one of Keras's policies.
-    `deterministic=False` may be quicker on a GPU, and gives up exact resuming there.
+    TensorFlow's determinism is on where it makes resuming exact, or else as `deterministic` says.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class Run:
         checkpoint_seconds: float = 120,
         replicas: int | None = None,
         precision: str | None = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> None:
         self._given_out = Path(out) if out else None
         self._name = name or folders.default_name()
@@ -68,14 +70,17 @@ class Run:
         self._fits: list[Record] = []
         self._last_validation: LastValidation | None = None
         self._earlier_seconds = 0.0
+        self._has_checkpoint = False  # Whether an earlier job has left one.
         self._is_from_older_format = False  # Then the checkpoints did not describe the model.
         self._wrote_result = False
+        self._usage: usage.Usage | None = None  # The chief has one, once this job has work to do.
         self._kept_facts: dict[str, Any] = {}  # From an earlier result of the same training.
 
     def __enter__(self) -> "Run":
         if self._tasks > 1:
             tasks.require_trusted_network()
         self._started = time.monotonic()
+        self._held_since = usage.start_time()
         with ExitStack() as stack:  # If a step fails, this undoes the ones before it.
             stack.enter_context(jobs.catching_signals())
             if self._tasks == 1:
@@ -97,6 +102,10 @@ class Run:
         if kind is None and self.chief and self.finished and not self._wrote_result:
             print(f"This run has already finished. Its results are in {self.out}.")
         try:
+            if self._usage:
+                with suppress(Refused):  # A full disk must not hide why the run is ending.
+                    self._usage.save()
+            usage.note_end_of_run()
             if kind is None:  # A worker that left early would be taken for one that crashed.
                 workers.wait_for_all(self.strategy)
         finally:
@@ -139,11 +148,12 @@ class Run:
         """
         import keras
 
-        from . import batches, finishing, loop, precision, resume, traps
+        from . import batches, determinism, finishing, loop, precision, resume, traps
         from .checkpoints import Progress
 
         callbacks = keras.tree.flatten(callbacks or [])
         traps.check(model, callbacks, self.strategy)
+        models.check(model, callbacks)
 
         # 1. Prepare the data.
         data = (x, y, sample_weight)
@@ -160,7 +170,6 @@ class Run:
         if held_out:
             size = validation_batch_size or batch_size
             validation = batches.Batches(held_out, self.strategy, size, validation_steps)
-        self._note_if_not_repeatable(training)
 
         # 2. Find out which experiment this is, and whether it has been begun.
         options = {
@@ -171,11 +180,17 @@ class Run:
             "validation_steps": validation_steps,
             "validation_freq": validation_freq,
         }
-        plan = self._plan(model, training, validation, callbacks, options, epochs)
+        with determinism.switched(self._deterministic is not False or determinism.is_on()):
+            is_repeatable = training.is_repeatable()
+            plan = self._plan(model, training, validation, callbacks, options, epochs)
+        if not is_repeatable:
+            self._note_not_repeatable()
         record = plan.record
         record.progress = Progress(epoch=initial_epoch)
         self._on_chief(lambda: self._folder.admit(plan))
         checkpoint = self._carry_on(record)
+        if not self.finished:
+            self._on_chief(self._record_job)
 
         # 3. Train.
         hooks = self._callback_list(model, callbacks, verbose, epochs, training.steps)
@@ -186,18 +201,23 @@ class Run:
             logs = loop.evaluate(model, validation, hooks)
             return {f"val_{name}": value for name, value in logs.items()}
 
+        def rehearse() -> None:
+            if validation:
+                loop.rehearse_validation(model, validation)
+
         saving = resume.Saving(
             folder=self._next_fit_folder(),
             checkpoint_seconds=self.checkpoint_seconds,
             lock=self._folder.lock if self.chief else None,
             run_began=self._started - self._earlier_seconds,
+            usage=self._usage,
         )
         with (
             precision.applied(model, self.precision, training.spec) as policy,
-            traps.guarded_steps(model, training, validation),
+            self._steps(model, is_repeatable, training, validation) as fallback,
         ):
-            fit = resume.Fit(model, training, hooks, record, saving)
-            fit.train(validate, policy, checkpoint)
+            fit = resume.Fit(model, training, hooks, record, saving, fallback)
+            fit.train(resume.Validation(validate, rehearse), policy, checkpoint)
 
         self._fits.append(record)
         self._last_validation = None
@@ -218,12 +238,14 @@ class Run:
         """Do as `model.evaluate(..., return_dict=True)`, with no replica left without rows."""
         import keras
 
-        from . import batches, loop, traps
+        from . import batches, loop
 
         size = batches.round_up(batch_size or batches.DEFAULT_BATCH_SIZE, self.replicas)
         source = batches.Batches((x, y, sample_weight), self.strategy, size)
-        with traps.guarded_steps(model, source):
-            return loop.evaluate(model, source, keras.callbacks.CallbackList([], model=model))
+        no_callbacks = keras.callbacks.CallbackList([], model=model)
+        with self._steps(model, source.adapter is None, source) as fallback:
+            loop.build(model, source)
+            return fallback.run(lambda: loop.evaluate(model, source, no_callbacks))
 
     def finish(self, model: Any = None, **outcome: Any) -> None:
         """Write model.keras, then result.json with your `outcome`. Every worker must call it."""
@@ -234,9 +256,10 @@ class Run:
             return
 
         if self.chief:
-            results.write(self.out, model, self._facts() | self._kept_facts, outcome)
+            facts = self._facts() | self._kept_facts | self._record_job().summary()
+            results.write(self.out, model, facts, outcome)
         elif model is not None:  # Saving reads the metrics, which takes all the workers.
-            model.save(self._unwanted / "model.keras")
+            models.save(model, self._unwanted)
         self.finished = True
         self._wrote_result = True
 
@@ -253,9 +276,7 @@ class Run:
             raise Refused(
                 f"{wanted} replicas are wanted, but this job has {len(self.devices)} GPU(s)."
             )
-        import tensorflow as tf
-
-        from . import arrays, identity, precision, state, workers
+        from . import arrays, determinism, identity, precision, state, workers
 
         if self._tasks > 1:
             meeting_place = self._given_out or folders.RUNS
@@ -268,11 +289,36 @@ class Run:
 
         state.set_seed(self.seed, self.strategy)
         if self._deterministic:
-            tf.config.experimental.enable_op_determinism()  # GPUs otherwise add in varying orders.
+            stack.enter_context(determinism.switched(True))
         self.precision = precision.start(self._wanted_precision)
         self._identifier = identity.Identifier(self.seed, self._wanted_precision)
         stack.enter_context(workers.scope(self.strategy))
         stack.enter_context(arrays.refusing_masks())
+
+    @contextmanager
+    def _steps(self, model: Any, is_repeatable: bool, *data: Any) -> Iterator["Fallback"]:
+        """Prepare the model's steps. They are deterministic if that can make a result exact."""
+        from . import determinism, traps
+
+        is_required = determinism.is_on()  # by `deterministic=True`, or by the program itself
+        is_useful = is_repeatable and self._deterministic is None
+        with (
+            determinism.switched(is_required or is_useful),
+            traps.guarded_steps(model, *data) as retrace,
+        ):
+            yield determinism.Fallback(model, retrace, is_required)
+
+    def _record_job(self) -> usage.Usage:
+        """Enter this job in jobs.json, or bring its entry up to date."""
+        if self._usage is None:
+            lock = self._folder.lock
+            self._usage = usage.Usage(self.out, lock, self._held_since, self._has_checkpoint)
+        described = devices.describe(self.devices)
+        facts = {name: described[name] for name in ("device", "hardware", "versions")}
+        if described["device"] == "GPU" and not self._usage.entry["gpus"]:  # outside Slurm
+            facts["gpus"] = self.replicas
+        self._usage.save(replicas=self.replicas, **facts)
+        return self._usage
 
     def _on_chief(self, action: Callable[[], object]) -> None:
         """Let the chief do something to the folder, and tell every worker what came of it."""
@@ -313,7 +359,12 @@ class Run:
         experiment = self._identifier.identify(model, training, validation, callbacks, options)
         experiment.parts = results.plain(experiment.parts)
         record = Record(results.plain(self.settings), epochs, experiment, replicas=self.replicas)
-        return Plan(len(self._fits), record, recipe)
+
+        @functools.cache
+        def data_in_full() -> dict[str, Any]:
+            return results.plain(self._identifier.data_in_full(training, validation))
+
+        return Plan(len(self._fits), record, recipe, data_in_full)
 
     def _carry_on(self, record: "Record") -> "Checkpoint | None":
         """Move the record on to this fit's newest checkpoint, if there is one, and return that."""
@@ -322,6 +373,7 @@ class Run:
         checkpoint = checkpoints.load(self._next_fit_folder())
         record.first_format = self.first_format
         if checkpoint:
+            self._has_checkpoint = True
             stored = checkpoint.record
             record.progress = stored.progress
             record.precisions = stored.precisions
@@ -360,9 +412,7 @@ class Run:
             steps=steps,
         )
 
-    def _note_if_not_repeatable(self, training: "Batches") -> None:
-        if training.is_repeatable():
-            return
+    def _note_not_repeatable(self) -> None:
         text = (
             "a resumed run keeps all its training, but will not equal an unbroken one, because the"
             " order of this data is not ours to repeat. For that, give arrays, or a function that"

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import checkpoints, experiments, folders, jobs, locks, sources
+from . import checkpoints, experiments, fingerprints, folders, jobs, locks, sources
 from .checkpoints import Record
 from .experiments import Change
 from .messages import Refused, note
@@ -28,6 +28,7 @@ class Plan:
     number: int  # A program can call `run.fit` several times, and the first is number 0.
     record: Record  # What it would save if it began afresh.
     recipe: Callable[[], dict[str, Any]]  # The little that format 2 would have stored about it.
+    data_in_full: Callable[[], dict[str, Any]]  # The data's fingerprints, from all of its rows.
 
 
 class RunFolder:
@@ -191,12 +192,26 @@ def _changes(stored: Record, plan: Plan, requeued: bool) -> list[Change]:
     changes = experiments.changed_settings(stored.settings, plan.record.settings)
     if stored.experiment and plan.record.experiment:
         found = plan.record.experiment.changes_since(stored.experiment, requeued)
+        if any(map(_is_sample_against_whole, found)):
+            in_full = experiments.changes(stored.experiment.parts, plan.data_in_full())
+            differing = {change.place for change in in_full}
+            found = [c for c in found if c.place in differing or not _is_sample_against_whole(c)]
     elif "recipe" in stored.older:
         before, now = stored.older["recipe"], plan.recipe()
         found = list(experiments.changes(before, {name: now.get(name) for name in before}))
     else:
         found = []
     return changes + [change for change in found if change not in changes]
+
+
+def _is_sample_against_whole(change: Change) -> bool:
+    """Whether an earlier job held a whole array in memory, of which this one has read a sample."""
+    if change.place[-1] != fingerprints.ARRAY or not change.place[0].endswith(" data"):
+        return False
+    if not isinstance(change.before, dict) or not isinstance(change.now, dict):
+        return False
+    is_same_shape = change.before["shape"] == change.now["shape"]
+    return is_same_shape and "stride" in change.now and "stride" not in change.before
 
 
 def _can_have_epochs(stored: Record, plan: Plan, out: Path) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import shorten
+from typing import Any
 from unicodedata import normalize
 
 from .messages import Refused
@@ -81,6 +82,15 @@ def key(heading: str) -> str:
     """Spell a heading so that Learning Rate, learning_rate and --learning-rate are equal."""
     folded = normalize("NFKC", heading).casefold()
     return re.sub(r"[\s_-]+", "_", folded).strip("_")
+
+
+def as_text(cell: Any) -> Any:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    if not isinstance(cell, str) or re.fullmatch(r"-[\d.]+([eE][-+]?\d+)?", cell):
+        return cell
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def is_formula_error(cell: str) -> bool:

@@ -1,6 +1,6 @@
 """Every variable that training changes, read and put back on each replica (Episodes 8 and 10)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -14,6 +14,7 @@ from . import workers
 from .messages import Refused
 
 SEED_SPACING = 1_000_003  # The distance between the seeds of two replicas.
+ANOTHER_MODEL = "The checkpoint is of another model. Choose another --out for this one."
 
 
 class Variables:
@@ -36,7 +37,14 @@ class Variables:
         # model.variables is model.weights plus the random state of layers such as Dropout.
         listed = [*model.variables, *of_optimizers, *loose, global_seed_generator().state]
         self.first_metric = len(listed)
-        self.all = [_in_tensorflow(variable) for variable in [*listed, *model.metrics_variables]]
+        listed += model.metrics_variables
+        # Optimizers in a list or a dict come last, because older checkpoints lack them.
+        self.least_count = len(listed)
+        for optimizer in _optimizers_in_containers(attributes):
+            if optimizer not in optimizers:
+                of_optimizers += optimizer.variables
+                listed += optimizer.variables
+        self.all = [_in_tensorflow(variable) for variable in listed]
 
         # The replicas agree on what the gradients update. In the rest, each goes its own way.
         shared = {id(_in_tensorflow(v)) for v in [*model.trainable_variables, *of_optimizers]}
@@ -53,22 +61,25 @@ class Variables:
                     copies[number] = stack
         return values, copies
 
-    def assign(self, values: list[np.ndarray], copies: dict[int, np.ndarray]) -> None:
-        """Put back what `read` returned."""
-        if [np.shape(value) for value in values] != [tuple(v.shape) for v in self.all]:
-            raise Refused("The checkpoint is of another model. Choose another --out for this one.")
-        for number, variable in enumerate(self.all):
+    def assign(self, arrays: Sequence[np.ndarray], count: int, copies: dict[int, int]) -> None:
+        """Put back what `read` returned, one variable at a time, so as to need little memory.
+
+        The first `count` arrays are the values. `copies` gives, for some variables, the number of
+        the array that holds all the replicas' values.
+        """
+        if count not in (len(self.all), self.least_count):
+            raise Refused(ANOTHER_MODEL)
+        for number, variable in enumerate(self.all[:count]):
+            stored = arrays[copies.get(number, number)]
             for replica, local in _local_copies(self.strategy, variable):
-                value = np.asarray(copies[number][replica] if number in copies else values[number])
-                if value.dtype.kind == "V":  # NumPy's files hold a bfloat16 as two plain bytes.
-                    value = value.view(local.dtype.as_numpy_dtype)
-                local.assign(value)
+                _assign(local, stored[replica] if number in copies else stored)
+            del stored  # before the next one is read
 
 
 def first_value(variable: Any) -> np.ndarray:
     """Return a variable's value on this worker's first replica, without asking the others."""
     copies = tf.distribute.get_strategy().experimental_local_results(_in_tensorflow(variable))
-    return np.asarray(copies[0].numpy())
+    return np.asarray(tf.convert_to_tensor(copies[0]))  # Unlike .numpy(), this makes no copy.
 
 
 def set_seed(seed: int, strategy: tf.distribute.Strategy) -> None:
@@ -97,6 +108,25 @@ def average_statistics(model: keras.Model) -> None:
         if (stack != stack[0]).any():
             for _, local in _local_copies(strategy, variable):
                 local.assign(stack.mean(axis=0))
+
+
+def _assign(variable: tf.Variable, value: Any) -> None:
+    value = np.asarray(value)
+    if value.shape != tuple(variable.shape):
+        raise Refused(ANOTHER_MODEL)
+    if value.dtype.kind == "V":  # NumPy's files hold a bfloat16 as two plain bytes.
+        value = value.view(variable.dtype.as_numpy_dtype)
+    variable.assign(value)
+
+
+def _optimizers_in_containers(attributes: list[Any]) -> list[Any]:
+    found = []
+    for value in attributes:
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list | tuple):
+            found += [item for item in value if isinstance(item, keras.optimizers.Optimizer)]
+    return found
 
 
 def _in_tensorflow(variable: Any) -> Any:

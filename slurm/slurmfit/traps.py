@@ -36,16 +36,24 @@ def check(model: keras.Model, callbacks: list[Any], strategy: tf.distribute.Stra
 
 
 @contextmanager
-def guarded_steps(model: keras.Model, *sources: Any) -> Iterator[None]:
+def guarded_steps(model: keras.Model, *sources: Any) -> Iterator[Callable[[], None]]:
     """Wrap the model's training and test steps in three guards, until the `with` ends.
 
-    `sources` are the Batches that the steps will be given. Any of them may be None.
+    `sources` are the Batches that the steps will be given. Any of them may be None. This yields a
+    function that has the steps traced afresh.
     """
     given = [source for source in sources if source]
     for source in given:
         if source.replicas > 1:
             _require_strategy(model, source.strategy)
     may_run_out = model.steps_per_execution > 1 or not all(source.is_counted for source in given)
+
+    def retrace() -> None:
+        model.make_train_function(force=True)
+        model.make_test_function(force=True)
+        if _is_one_traced_step(model):
+            model.train_function = _without_checks(model.train_function)
+            model.test_function = _without_checks(model.test_function)
 
     with ExitStack() as stack:
         for name in ("train_step", "test_step"):
@@ -59,9 +67,8 @@ def guarded_steps(model: keras.Model, *sources: Any) -> Iterator[None]:
         # Keras keeps what it has traced. Trace the steps afresh, and put the old ones back later.
         for name in ("train_function", "test_function", "predict_function"):
             stack.callback(setattr, model, name, getattr(model, name))
-        model.make_train_function(force=True)
-        model.make_test_function(force=True)
-        yield
+        retrace()
+        yield retrace
 
 
 @contextmanager
@@ -135,6 +142,31 @@ def _optimizer_option(model: keras.Model, name: str) -> Any:
     """Return an option of the model's optimizer, which a LossScaleOptimizer may have wrapped."""
     optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
     return getattr(optimizer, name, None)
+
+
+def _is_one_traced_step(model: keras.Model) -> bool:
+    """Whether Keras's own step functions are in use, and each call of one is a single graph."""
+    makers = ("make_train_function", "make_test_function")
+    is_keras = all(getattr(type(model), name) is getattr(keras.Model, name) for name in makers)
+    return is_keras and model.steps_per_execution == 1 and not model.run_eagerly
+
+
+def _without_checks(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Return a quicker form of a step function, which raises OutOfRangeError at the data's end.
+
+    Given a Dataset's iterator, Keras wraps each step's logs, and unwraps them with two more calls
+    of TensorFlow. Given one of Python's iterators, it does not.
+    """
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def quick(iterator: Any) -> Any:
+        return function(iter([iterator.get_next()]))
+
+    def step(iterator: Any) -> Any:
+        is_dataset = isinstance(iterator, tf.data.Iterator | tf.distribute.DistributedIterator)
+        return quick(iterator) if is_dataset else function(iterator)
+
+    return step
 
 
 def _sharing_one_seed_generator(step: Step) -> Step:

@@ -13,6 +13,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from slurmfit import arrays, reading
 from small_data import write_small_data
 from tfhpc.paths import ROOT
 
@@ -20,6 +21,7 @@ HERE = Path(__file__).parent
 TOP = Path.cwd()
 FIRST = HERE / "2b3a6da"
 SECOND = HERE / "0131ffb/slurmfit"
+THIRD = HERE / "format-3"
 DATA = ["--data", "small.npz", "--batch-size", "32"]
 RESUMABLE = ["resumable.py", *DATA, "--learning-rate", "0.01"]
 MULTI_NODE = ["multi_node.py", *DATA, "--epochs", "3", "--out", "run"]
@@ -79,3 +81,11 @@ for name, stored, changes in [
 ]:
     with trial(name, (SECOND / stored).iterdir()):
         train("run", **changes)
+
+# As if the HDF5 array were too large to load, or to read whole. Row 20 is not in the sample.
+arrays.MOST_BYTES_TO_LOAD = 0
+reading.MOST_FROM_DISK = 2**24
+train = runpy.run_path(str(THIRD / "program.py"))["train"]
+for name, changed_row in {"3-stopped": None, "3-other-inputs": 20}.items():
+    with trial(name, (THIRD / "stopped").iterdir()):
+        train("run", changed_row=changed_row)

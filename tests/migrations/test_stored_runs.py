@@ -1,6 +1,7 @@
 """Checkpoints and results that the released commits wrote: format 1 by 2b3a6da, and 2 by 0131ffb.
 
-carry_on.py has the options that the programs were given.
+format-3/ is from the first slurmfit that wrote that format. carry_on.py has the options that the
+programs were given.
 """
 
 import json
@@ -77,6 +78,13 @@ def test_format_2_goes_on_from_float16_on_a_card_that_gets_another_precision(tri
     assert len(losses) == 4 and losses[0] == stored["loss"] > losses[-1]
 
 
+def test_format_3_is_the_same_experiment_though_its_file_is_now_read_by_batches(trials):
+    assert "Resuming after 1 epoch and 2 steps" in log_of(trials / "3-stopped")
+    run = trials / "3-stopped/run"
+    np.testing.assert_allclose(weights(run), weights(HERE / "format-3/finished"), atol=1e-5)
+    assert result(run)["gpu_hours"] is None, "the first job's time was never recorded"
+
+
 def test_resumable_finds_the_unfinished_run_in_its_former_folder(trials):
     assert "Resuming after 1 epoch" in log_of(trials / "2-resumable")
     assert result(trials / "2-resumable/runs/resumable")["epochs"] == 2
@@ -104,6 +112,7 @@ def test_more_epochs_keep_the_released_result(trials):
         ("2-other-rate", "learning_rate was 0.01 and is now 0.5"),
         ("2-other-labels", "data, item 2 was"),
         ("2-other-model", "mae was 2.2"),
+        ("3-other-inputs", "stored: the values have changed"),
     ],
 )
 def test_another_experiment_is_refused(trials, trial, cause):

@@ -73,6 +73,15 @@ def test_damaged_ones_are_removed_before_good_ones(tmp_path):
     assert checkpoints.saved(tmp_path) == [paths[2], newest]
 
 
+def test_a_job_does_not_read_its_own_checkpoints_back(tmp_path, monkeypatch):
+    loaded, damaged = save(tmp_path, 1), save(tmp_path, 2)
+    damaged.write_bytes(b"")
+    first = checkpoints.save(tmp_path, [], Record(SETTINGS, 1, None), sound=loaded)
+    monkeypatch.delattr(checkpoints, "_damage")
+    second = checkpoints.save(tmp_path, [], Record(SETTINGS, 1, None), sound=first)
+    assert checkpoints.saved(tmp_path) == [loaded, first, second]
+
+
 def test_a_run_with_only_damaged_checkpoints_does_not_start_again(tmp_path):
     save(tmp_path, 1).write_bytes(b"")
     with pytest.raises(Refused, match="Every checkpoint"):

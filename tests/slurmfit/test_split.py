@@ -102,3 +102,59 @@ def test_the_rows_that_stored_runs_held_out_are_still_drawn():
 def test_what_cannot_be_split_is_refused(labels, fraction, cause):
     with pytest.raises(slurmfit.Refused, match=cause):
         slurmfit.split(labels, fraction)
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_folds_hold_out_every_row_once(kind):
+    parts = [slurmfit.split(LABELS[kind], fold=fold) for fold in range(5)]
+    everything = sorted(np.concatenate(parts[0]))
+    assert everything == list(range(len(everything)))
+    assert sorted(np.concatenate([held for _, held in parts])) == everything
+    assert all(sorted([*kept, *held]) == everything for kept, held in parts)
+    assert np.ptp([len(held) for _, held in parts]) <= 1
+    assert parts[0][1].tolist() != slurmfit.split(LABELS[kind], seed=1, fold=0)[1].tolist()
+
+
+def test_every_fold_has_its_share_of_a_rare_class():
+    labels = np.repeat(["common", "rare"], [990, 10])
+    for fold in range(5):
+        assert (labels[slurmfit.split(labels, fold=fold)[1]] == "rare").sum() == 2
+
+
+@given(st.lists(st.integers(1, 40), min_size=5, max_size=30), st.integers(0, 9))
+def test_no_group_is_on_both_sides_and_no_side_is_empty(sizes, seed):
+    chance = np.random.default_rng(seed)
+    groups = chance.permutation(np.repeat([f"patient {n}" for n in range(len(sizes))], sizes))
+    labels = chance.integers(0, 2, len(groups))
+    folds = [slurmfit.split(labels, seed=seed, groups=groups, fold=fold) for fold in range(5)]
+    assert sorted(np.concatenate([held for _, held in folds])) == list(range(len(groups)))
+    for kept, held in [*folds, slurmfit.split(labels, 0.1, seed, groups=groups)]:
+        assert len(kept) and len(held) and len(kept) + len(held) == len(groups)
+        assert set(groups[kept]).isdisjoint(groups[held])
+
+
+def test_groups_give_each_class_about_its_share():
+    chance = np.random.default_rng(0)
+    groups = np.repeat(np.arange(200), chance.integers(5, 30, 200))
+    labels = (groups < 40).astype(int)  # a patient is ill in all of their rows
+    splits = [slurmfit.split(labels, groups=groups, fold=fold) for fold in range(5)]
+    for _, held in [*splits, slurmfit.split(labels, 0.2, groups=groups)]:
+        assert np.bincount(labels[held]) / np.bincount(labels) == pytest.approx(0.2, abs=0.02)
+    assert set(slurmfit.split(labels, seed=1, groups=groups, fold=0)[1]) != set(splits[0][1])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"fold": 5}, "numbered 0 to 4"),
+        ({"fold": -1}, "numbered 0 to 4"),
+        ({"fold": 0, "folds": 1}, "from 2 up"),
+        ({"fold": 0, "folds": 13}, "too few for 13 folds"),
+        ({"fold": 0, "groups": [1, 2, 3] * 4}, "needs 5 groups or more, and has 3"),
+        ({"groups": ["a"] * 12}, "needs 2 groups or more"),
+        ({"groups": [1, 2]}, "for each of the 12 rows"),
+    ],
+)
+def test_impossible_folds_and_groups_are_refused(options, cause):
+    with pytest.raises(slurmfit.Refused, match=cause):
+        slurmfit.split(12, **options)
