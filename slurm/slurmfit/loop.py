@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import keras
@@ -21,13 +23,14 @@ def build(model: keras.Model, batches: Batches) -> None:
     """Create the variables, which several replicas need before the first step, as `fit` does."""
     if batches.replicas == 1:
         return
-    try:
+    if not has_own_train_step(model):
         model._symbolic_build(data_batch=batches.spec)
-    except (RuntimeError, ValueError):
-        # Keras builds by calling the model on a batch. A GAN has no `call`, or one that takes
-        # something else, so its own train_step must create the variables.
-        if not has_own_train_step(model):
-            raise
+        return
+    # Keras builds by calling the model on a batch. A GAN has no `call`, or one that takes
+    # something else. Then its own train_step creates the variables.
+    with suppress(RuntimeError, ValueError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        model._symbolic_build(data_batch=batches.spec)
 
 
 def train_epoch(
@@ -91,8 +94,9 @@ def evaluate(model: keras.Model, batches: Batches, callbacks: Any) -> Logs:
 
 def rehearse_validation(model: keras.Model, batches: Batches) -> None:
     """Trace a validation step without running it, so that a mistake shows now and not hours on."""
-    specs = tf.nest.flatten(batches.spec)
-    if model.run_eagerly or not all(isinstance(spec, tf.TensorSpec) for spec in specs):
+    is_dense = all(isinstance(spec, tf.TensorSpec) for spec in tf.nest.flatten(batches.spec))
+    is_usual = type(model).make_test_function is keras.Model.make_test_function
+    if model.run_eagerly or not is_dense or not is_usual:
         return
 
     @tf.function(autograph=False)

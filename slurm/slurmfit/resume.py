@@ -76,7 +76,7 @@ class Fit:
         model.stop_training = False
         self.callbacks.on_train_begin()
         self.memory = Memory(self.callbacks.callbacks)
-        self._rehearse = None if checkpoint else validation.rehearse
+        self._rehearse: Callable[[], None] | None = validation.rehearse
         if checkpoint:
             self._resume(checkpoint)
 
@@ -134,9 +134,7 @@ class Fit:
 
     def _pause(self) -> None:
         """Between two steps every variable belongs to the same moment, so we can save here."""
-        if self._rehearse:  # The first step has built the model.
-            self._rehearse()
-            self._rehearse = None
+        self._rehearse_once()
         save, stop = self.pauses.after_step()
         if save:
             self._save()
@@ -144,6 +142,12 @@ class Fit:
             if self.saving.lock:
                 print(f"Saved after {self.progress}. The same command carries on from here.")
             jobs.stop()
+
+    def _rehearse_once(self) -> None:
+        """Call this after a step, which has built the model. It may create more metrics."""
+        if self._rehearse:
+            self._rehearse()
+            self._rehearse = None
 
     def _save(self) -> None:
         values, copies = state.Variables(self.model, self.memory.callbacks).read()
@@ -176,6 +180,7 @@ class Fit:
             print(f"Resuming after {self.progress}.", flush=True)
 
         self.fallback.run(self._create_variables)
+        self._rehearse_once()
         # In mid-epoch, `train` restores it after on_epoch_begin, and a large one is slow to read.
         has_work = self.progress.has_work_left(self.record.epochs)
         is_restored_later = has_work and self.progress.step > 0

@@ -1,13 +1,16 @@
 """`tfhpc new`: a project that stands alone."""
 
+import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
+from datetime import datetime
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -28,7 +31,7 @@ def without_tfhpc(environment):
     """The installed libraries and nothing of ours: .pth files are not read beyond the first."""
     venv.create(environment, symlinks=True)
     (packages,) = environment.glob("lib/python*/site-packages")
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "libraries.pth").write_text(str(Path(np.__file__).parents[1]))
     ours = subprocess.run([environment / "bin/python", "-Ic", "import tfhpc"], capture_output=True)
     assert b"ModuleNotFoundError" in ours.stderr
     return environment
@@ -49,7 +52,8 @@ def top(tmp_path):
 def test_every_sites_scripts_are_clean(tmp_path, name):
     new(tmp_path, "--site", name, "--account", "lab")
     scripts = sorted(tmp_path.glob("*.sbatch"))
-    assert [path.stem for path in scripts] == ["multi_gpu", "multi_node", "sweep", "train"]
+    names = [path.stem for path in scripts]
+    assert names == ["multi_gpu", "multi_node", "predict", "sweep", "train"]
     for script in scripts:
         assert "--account=lab" in script.read_text()
         faults = lint.lint(script.read_text(), sites.load(name), tmp_path)
@@ -140,8 +144,8 @@ def test_submit_edit_the_loss_and_submit_again_gives_two_honest_runs(top, cluste
     without_tfhpc(top / ".venv")
     program = top / "train.py"
     code = program.read_text().replace("\ndef load_data", WAITS_FOR_THE_WARNING, 1)
-    code = code.replace("_data=validation", "_data=validation, callbacks=[Wait(run)]")
-    code = code.replace("default=10", "default=3")
+    code = code.replace("[keep_best]", "[keep_best, Wait(run)]")
+    code = code.replace("default=10)", "default=3)")
     program.write_text(code)
 
     # The file is edited, and is even broken, when the first job comes back from the queue.
@@ -157,6 +161,12 @@ def test_submit_edit_the_loss_and_submit_again_gives_two_honest_runs(top, cluste
     squared = result(first)
     assert squared["val_mae"] < 0.7  # guessing the mean is out by about 0.9
     assert (first / "code/train.py").read_text() == code
+    jobs = [(entry["job"], entry["restart"], entry["gpus"]) for entry in squared["jobs"]]
+    assert jobs == [(first_id, 0, 1), (first_id, 1, 1)]
+    assert squared["gpu_hours"] * 3600 == pytest.approx(squared["job_seconds"], abs=0.1)
+    assert squared["job_seconds"] > squared["seconds"], "it counts the imports too"
+    best = np.argmin(squared["history"]["val_loss"])
+    assert squared["val_mae"] == pytest.approx(squared["history"]["val_mae"][best])
 
     program.write_text(code.replace('loss="mse"', 'loss="mae"'))
     job = finish(cluster, top, submit(cluster, top, "train.sbatch"))
@@ -186,9 +196,60 @@ def test_the_images_example_learns_and_its_reader_names_what_it_skips(tmp_path):
     assert "circles/notes.txt: not an image" in done.stdout
     trained = result(top / "runs/train-local")
     assert trained["val_accuracy"] > 0.8 and trained["classes"][0] == "circles"
+    losses = trained["history"]["val_loss"]
+    assert trained["best_epoch"] == np.argmin(losses) + 1
+
+    done = in_project(top, "python predict.py runs/train-local --batch-size 100")
+    assert done.returncode == 0, done.stderr
+    with (top / "runs/train-local/predictions-example/predictions.csv").open() as file:
+        lines = {line["file"]: line for line in csv.DictReader(file)}
+    notes = lines.pop("example/circles/notes.txt")
+    assert "not an image" in notes["problem"] and notes["predicted"] == notes["p_circles"] == ""
+    right = [line["predicted"] == path.split("/")[1] for path, line in lines.items()]
+    assert len(right) == 240 and np.mean(right) > 0.8
+
     shutil.rmtree(top / "example")
     refused = in_project(top, "python train.py --out other").stderr
     assert "one folder of images for each class" in refused and "Traceback" not in refused
+
+
+def write_large_file(path, megabytes):
+    """Each row is 16 kB, and its target is the mean of its numbers, plus noise."""
+    chance = np.random.default_rng(0)
+    levels = chance.normal(size=64 * megabytes).astype("float32")
+    with h5py.File(path, "w") as file:
+        x = file.create_dataset("x", (len(levels), 4096), "float32", chunks=(32, 4096))
+        for start in range(0, len(levels), 1024):
+            x[start : start + 1024] = levels[start : start + 1024, None]
+        file["y"] = levels + chance.normal(0, 0.1, len(levels))
+        file["groups"] = np.arange(len(levels)) // 10
+    return levels
+
+
+@pytest.mark.full
+def test_five_folds_and_predictions_on_a_file_that_is_larger_than_the_job(top, cluster):
+    without_tfhpc(top / ".venv")
+    levels = write_large_file(top / "large.h5", 1600)
+    options = ["--data", "large.h5", "--epochs", "1", "--width", "8", "--learning-rate", "0.0003"]
+    sweep = ["sweep.sbatch", "--table", "folds.csv", "--out", "runs/folds", *options]
+    job = finish(cluster, top, submit(cluster, top, "--mem=1400M", "--array=1", *sweep), 1200)
+    assert job.returncode == 0, job.log
+    folds = [result(top / f"runs/folds/fold-{fold}") for fold in range(5)]
+    errors = {fold["val_mae"] for fold in folds}
+    assert len(errors) == 5 and max(errors) < 0.3  # guessing the mean is out by 0.8
+
+    # The folds shared one job, and each counts only its own part of that job's time.
+    entries = [entry for fold in folds for entry in fold["jobs"]]
+    starts = [datetime.fromisoformat(entry["started"]).timestamp() for entry in entries]
+    for entry, start, next_start in zip(entries, starts, starts[1:], strict=False):
+        assert start + entry["seconds"] <= next_start + 0.1
+
+    predict = ["predict.sbatch", "runs/folds/fold-0", "--data", "large.h5"]
+    job = finish(cluster, top, submit(cluster, top, "--mem=1400M", *predict))
+    assert job.returncode == 0, job.log
+    predicted = np.load(top / "runs/folds/fold-0/predictions-large/predictions.npy")
+    assert np.abs(predicted[:, 0] - levels).mean() < 0.3
+    (top / "large.h5").unlink()
 
 
 # Until the second restart, an epoch waits for the warning, so the limit is met on any machine.
@@ -225,7 +286,7 @@ def test_two_nodes_meet_the_time_limit_twice_and_a_sweep_ranks_by_lowest_error(t
     require_slurm()
     without_tfhpc(top / ".venv")
     code = (top / "train.py").read_text().replace("\ndef load_data", UNTIL_WARNED, 1)
-    code = code.replace("_data=validation", "_data=validation, callbacks=[UntilWarned(run)]")
+    code = code.replace("[keep_best]", "[keep_best, UntilWarned(run)]")
     (top / "train.py").write_text(code)
     cluster = [*private_network(), sys.executable, "-m", "tfhpc", "cluster", "run", "--"]
     done = subprocess.run(

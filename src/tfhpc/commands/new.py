@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         choices=project.TEMPLATES,
         default="arrays",
-        help="arrays in memory (the default), or a folder of class folders",
+        help="arrays in an HDF5 file (the default), or a folder of class folders",
     )
     parser.add_argument("--account", help="the Slurm account that your jobs are charged to")
     parser.add_argument("--reservation", default="", help="a Slurm reservation, while it lasts")

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from os.path import lexists
 from pathlib import Path
 
+import h5py
+import numpy as np
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from PIL import Image, ImageDraw
@@ -58,6 +60,7 @@ _JOBS = {
     "multi_gpu": _Job("Train on several GPUs of one node. One task drives them all.", 1, 2),
     "multi_node": _Job("Train on several nodes. One task on each drives that node's GPUs.", 2, 2),
     "sweep": _Job("Train once for each unfinished row of sweep.csv, sharing out the rows.", 1, 1),
+    "predict": _Job("Predict with the model of a finished run, on one GPU.", 1, 1),
 }
 _SWEEP = """-m slurmfit.sweep run --program train.py \\
     --task "${SLURM_ARRAY_TASK_ID:-1}" --of "${SLURM_ARRAY_TASK_MAX:-1}\""""
@@ -68,6 +71,7 @@ medium,0.003,16
 wide,0.003,64
 fast,0.1,16
 """
+_FOLDS = "name,fold\n" + "".join(f"fold-{fold},{fold}\n" for fold in range(5))
 
 
 def material(title: str, site: sites.Site, template: str) -> copies.Files:
@@ -85,6 +89,7 @@ def material(title: str, site: sites.Site, template: str) -> copies.Files:
 
     files = {name: text.encode() for name, text in texts.items()}
     files["train.py"] = (_SOURCES / f"{template}.py").read_bytes()
+    files["predict.py"] = (_SOURCES / f"{template}_predict.py").read_bytes()
     files["requirements-cuda.txt"] = (ROOT / "requirements/cuda.txt").read_bytes()
     for name, content in copies.read("slurmfit", *needs.modules, root=ROOT / "slurm").items():
         if name.endswith((".py", ".sh")):
@@ -93,6 +98,8 @@ def material(title: str, site: sites.Site, template: str) -> copies.Files:
         files |= copies.read("containers/bin/python")
     if template == "images":
         files |= _example_images()
+    else:
+        files |= {"example.h5": _example_table(), "folds.csv": _FOLDS.encode()}
     return files
 
 
@@ -136,11 +143,13 @@ def _job_script(name: str, site: sites.Site) -> str:
         memory=8 * kind.gpus,
         minutes=15,
     )
-    usage = f"Submit from this folder:  sbatch {name}.sbatch [--epochs N] [--out DIR]"
+    options = "RUN [--data PATH]" if name == "predict" else "[--epochs N]"
+    usage = f"Submit from this folder:  sbatch {name}.sbatch {options} [--out DIR]"
     job = job_script.Job(name=name, heading=(kind.purpose, usage), in_project=True)
     if name == "sweep":
         return job_script.script(site, choice, _SWEEP, replace(job, array="1-4%2"))
-    return job_script.script(site, choice, ["train.py"], job)
+    program = "predict.py" if name == "predict" else "train.py"
+    return job_script.script(site, choice, [program], job)
 
 
 def _environment(site: sites.Site) -> str:
@@ -176,6 +185,23 @@ def _needed_by(package: str) -> list[str]:
     except importlib.metadata.PackageNotFoundError:
         return []
     return [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+
+
+def _example_table() -> bytes:
+    """Make up a river's flow, from 14 days of rain and 3 facts about the river."""
+    chance = np.random.default_rng(0)
+    rivers = np.repeat(np.arange(200), 20)
+    facts = chance.uniform(size=(200, 3))[rivers]
+    rain = chance.exponential(size=(len(rivers), 14))
+    fading = 0.7 ** np.arange(14)[::-1]  # Older rain counts for less.
+    flow = (rain * fading).sum(axis=1) * facts[:, 0] + facts[:, 1]
+
+    saved = io.BytesIO()
+    with h5py.File(saved, "w") as file:
+        file["x"] = np.hstack([rain, facts]).astype("float32")
+        file["y"] = chance.normal(flow, 0.1).astype("float32")
+        file["groups"] = rivers
+    return saved.getvalue()
 
 
 def _example_images() -> copies.Files:

@@ -148,7 +148,25 @@ def test_the_weights_load_and_more_epochs_keep_the_earlier_ones(tmp_path):
 )
 def test_what_would_fail_later_is_found_in_the_first_step(tmp_path, part, options, fix):
     steps = []
-    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, _: steps.append(step))
+    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, logs: steps.append(0))
     with pytest.raises(slurmfit.Refused, match=fix), slurmfit.Run(tmp_path) as run:
         run.fit(build(part), X, batch_size=8, epochs=9, **{"callbacks": [counter]} | options)
     assert len(steps) <= 1
+
+
+class OwnStep(keras.Sequential):
+    def train_step(self, data):
+        x, y = data
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean((self(x) - y) ** 2)
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        return {"loss": loss}
+
+
+def test_metrics_that_only_validation_creates_are_resumed(tmp_path):
+    for epochs in (1, 2):
+        with slurmfit.Run(tmp_path) as run:
+            model = OwnStep([keras.Input((3,)), layers.Dense(1)])
+            model.compile("sgd", "mse", metrics=["mae"])
+            history = run.fit(model, X, Y, 8, epochs, 0, validation_data=(X, Y))
+    assert run.resumed_after == 1 and len(history.history["val_mae"]) == 2

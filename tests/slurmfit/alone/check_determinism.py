@@ -44,7 +44,7 @@ def arrays():
 def test_when_it_is_on(tmp_path, data, wanted, expected):
     seen = set()
     watch = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: seen.add(determinism.is_on())
+        on_train_batch_end=lambda step, logs: seen.add(determinism.is_on())
     )
     with slurmfit.Run(tmp_path, deterministic=wanted) as run:
         assert determinism.is_on() == bool(wanted), "`compile` would turn XLA off"
@@ -63,7 +63,7 @@ def test_a_python_function_in_a_dataset_still_runs_in_parallel(tmp_path):
     def read(x, y):
         return tf.ensure_shape(tf.numpy_function(meet, [x], tf.float32), x.shape), y
 
-    begin = keras.callbacks.LambdaCallback(on_train_begin=lambda _: is_training.set())
+    begin = keras.callbacks.LambdaCallback(on_train_begin=lambda logs: is_training.set())
     with slurmfit.Run(tmp_path) as run:
         model = network()
         run.fit(model, batches().map(read, num_parallel_calls=2), verbose=0, callbacks=[begin])

@@ -1,1 +1,1 @@
-"""What `tfhpc new` hands out. arrays.py and images.py each become a project's train.py."""
+"""What `tfhpc new` hands out. NAME.py becomes train.py, and NAME_predict.py becomes predict.py."""

@@ -1,32 +1,45 @@
-"""Train one model. Put your data in load_data() and your model in build_model()."""
+"""Train one model on arrays in an HDF5 file. Edit load_data() and build_model()."""
 
 import argparse
+from typing import Any
 
+import h5py
 import keras
 import numpy as np
 
 import slurmfit
 
 
-def load_data() -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """A made-up example: tomorrow's river flow, from 14 days of rain and 3 facts about the site."""
-    rng = np.random.default_rng(0)  # a fixed seed, since every job must see the same data
-    rain = rng.exponential(size=(4000, 14, 1)).astype("float32")
-    site = rng.uniform(size=(4000, 3)).astype("float32")
-    fading = 0.7 ** np.arange(14)[::-1]  # older rain counts for less
-    flow = (rain[:, :, 0] @ fading) * site[:, 0] + site[:, 1]
-    return {"rain": rain, "site": site}, rng.normal(flow, 0.1).astype("float32")
+def load_data(path: str) -> tuple[Any, np.ndarray, np.ndarray | None]:
+    """Return the inputs, the targets, and each row's group, such as its patient, place or day."""
+    if not h5py.is_hdf5(path):
+        raise slurmfit.Refused(f"{path} is missing, or is not an HDF5 file.")
+    file = h5py.File(path, "r")
+    if "x" not in file or "y" not in file:
+        raise slurmfit.Refused(f"{path} holds {list(file)}, and load_data() expects x and y.")
+    x = file["x"]  # Without [:], it stays in the file, and is read one batch at a time.
+    y = file["y"][:]
+    groups = file["groups"][:] if "groups" in file else None
+    return x, y, groups
 
 
-def build_model(width: int, learning_rate: float) -> keras.Model:
-    rain = keras.Input((14, 1), name="rain")
-    site = keras.Input((3,), name="site")
-    recent_rain = keras.layers.GRU(width)(rain)
-    both = keras.layers.Concatenate()([recent_rain, site])
-    hidden = keras.layers.Dense(width, activation="relu")(both)
-    flow = keras.layers.Dense(1)(hidden)
+def build_model(x_train: Any, outputs: int, width: int, learning_rate: float) -> keras.Model:
+    # Scale each column by its mean and variance in about 1,000 training rows.
+    sample = x_train[:: max(len(x_train) // 1000, 1)]
+    sample = sample.reshape(len(sample), -1).astype("float64")
+    is_constant = sample.min(axis=0) == sample.max(axis=0)
+    variance = np.where(is_constant, 1, sample.var(axis=0))
 
-    model = keras.Model({"rain": rain, "site": site}, flow)
+    model = keras.Sequential(
+        [
+            keras.Input(x_train.shape[1:]),
+            keras.layers.Flatten(),
+            keras.layers.Normalization(mean=sample.mean(axis=0), variance=variance),
+            keras.layers.Dense(width, activation="relu"),
+            keras.layers.Dense(width, activation="relu"),
+            keras.layers.Dense(outputs),
+        ]
+    )
     model.compile(keras.optimizers.Adam(learning_rate), loss="mse", metrics=["mae"])
     return model
 
@@ -34,7 +47,11 @@ def build_model(width: int, learning_rate: float) -> keras.Model:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)  # any option can be a column of sweep.csv
     parser.add_argument("--out", help="the folder of this run (default: one under runs/)")
+    parser.add_argument("--data", default="example.h5", help="holds x, y and perhaps groups")
+    parser.add_argument("--fold", type=int, default=0, help="the part to hold out, counted from 0")
+    parser.add_argument("--folds", type=int, default=5, help="the number of parts")
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--patience", type=int, default=10, help="epochs to wait for a better one")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--batch-size", type=int, default=64, help="over all devices together")
     parser.add_argument("--learning-rate", type=float, default=0.003)
@@ -42,19 +59,29 @@ def main() -> None:
     args = parser.parse_args()
 
     with slurmfit.Run(args.out, args.seed, settings=vars(args)) as run:
-        x, y = load_data()
-        # Random rows are held out. If rows share a patient, a place or a day, split by that.
-        train_rows, validation_rows = slurmfit.split(len(y), fraction=0.2)
-        x_train = {name: array[train_rows] for name, array in x.items()}
-        x_validation = {name: array[validation_rows] for name, array in x.items()}
-        validation = (x_validation, y[validation_rows])
-
-        model = build_model(args.width, args.learning_rate)
-        fitted = run.fit(
-            model, x_train, y[train_rows], args.batch_size, args.epochs, validation_data=validation
+        x, y, groups = load_data(args.data)
+        # The folds are the same for every seed. If y holds classes, give y in place of len(y).
+        train_rows, validation_rows = slurmfit.split(
+            len(y), groups=groups, fold=args.fold, folds=args.folds
         )
-        scores = run.evaluate(model, *validation)
-        run.finish(model, val_mae=scores["mae"], history=fitted.history)
+        x_train, y_train = slurmfit.take((x, y), train_rows)
+        validation = slurmfit.take((x, y), validation_rows)
+
+        model = build_model(x_train, y[0].size, args.width, args.learning_rate)
+        keep_best = keras.callbacks.EarlyStopping(patience=args.patience, restore_best_weights=True)
+        fitted = run.fit(
+            model,
+            x_train,
+            y_train,
+            batch_size=args.batch_size,
+            epochs=args.epochs,
+            validation_data=validation,
+            callbacks=[keep_best],
+        )
+
+        scores = run.evaluate(model, *validation, batch_size=args.batch_size)
+        best_epoch = keep_best.best_epoch + 1
+        run.finish(model, val_mae=scores["mae"], best_epoch=best_epoch, history=fitted.history)
 
 
 if __name__ == "__main__":

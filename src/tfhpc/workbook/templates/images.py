@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("--data", default="example", help="class folders, or train/ and val/")
     parser.add_argument("--size", type=int, default=32, help="images are resized to this square")
     parser.add_argument("--epochs", type=int, default=15)
+    parser.add_argument("--patience", type=int, default=10, help="epochs to wait for a better one")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--batch-size", type=int, default=32, help="over all devices together")
     parser.add_argument("--learning-rate", type=float, default=0.003)
@@ -38,18 +39,26 @@ def main() -> None:
     # side, and so do the images of one subfolder: give each patient, place or day its own.
     folder = folders.scan(args.data, hold_out="validation")
 
-    # To predict later, read each image with pictures.images.read(path, size, scale).
+    # predict.py finds these in result.json.
     facts = {"classes": folder.classes, "scale": folder.scale}
 
     with slurmfit.Run(args.out, args.seed, settings=vars(args) | facts) as run:
         x_train, y_train = folder.load("train", args.size)
         validation = folder.load("validation", args.size)
         model = build_model(args.size, len(folder.classes), args.width, args.learning_rate)
+        keep_best = keras.callbacks.EarlyStopping(patience=args.patience, restore_best_weights=True)
         fitted = run.fit(
-            model, x_train, y_train, args.batch_size, args.epochs, validation_data=validation
+            model,
+            x_train,
+            y_train,
+            batch_size=args.batch_size,
+            epochs=args.epochs,
+            validation_data=validation,
+            callbacks=[keep_best],
         )
 
         scores = {"val_accuracy": run.evaluate(model, *validation)["accuracy"]}
+        scores["best_epoch"] = keep_best.best_epoch + 1
         if "test" in folder.splits:
             test = folder.load("test", args.size)
             scores["test_accuracy"] = run.evaluate(model, *test)["accuracy"]
