@@ -152,9 +152,11 @@ def file_memory(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def resume_memory(args: argparse.Namespace) -> Iterator[Row]:
+    # Left alone, malloc keeps freed memory for each thread, which moves any job's peak by a fifth.
+    env = {"MALLOC_MMAP_THRESHOLD_": str(2**20)}
     out = args.folder / "large"
     plain, first, resumed = (
-        slurmfit_memory.peak_megabytes("large_model", out, args.megabytes, trainer)
+        slurmfit_memory.peak_megabytes("large_model", out, args.megabytes, trainer, env=env)
         for trainer in ("plain", "slurmfit", "slurmfit")
     )
     shutil.rmtree(out)

@@ -1,5 +1,6 @@
 """The jobs whose peak memory slurmfit_cost.py measures, each in a process of its own."""
 
+import os
 import re
 import signal
 import subprocess
@@ -29,10 +30,10 @@ def write_file(path: Path, megabytes: int, layout: str) -> None:
             x[start : start + 256] = one_megabyte
 
 
-def peak_megabytes(job: str, *arguments: object) -> float:
+def peak_megabytes(job: str, *arguments: object, env: dict[str, str] | None = None) -> float:
     """Run one of the functions below in a new process, and return its peak resident memory."""
     command = [sys.executable, "-m", "benchmarks.slurmfit_memory", job, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True)
     if done.returncode:
         raise UserError(f"{job} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
     return float(done.stdout.split()[-1])
