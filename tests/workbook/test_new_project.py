@@ -220,7 +220,7 @@ def write_large_file(path, megabytes):
     with h5py.File(path, "w") as file:
         x = file.create_dataset("x", (len(levels), 4096), "float32", chunks=(32, 4096))
         for start in range(0, len(levels), 1024):
-            x[start : start + 1024] = levels[start : start + 1024, None]
+            x[start : start + 1024] = np.tile(levels[start : start + 1024, None], 4096)
         file["y"] = levels + chance.normal(0, 0.1, len(levels))
         file["groups"] = np.arange(len(levels)) // 10
     return levels
