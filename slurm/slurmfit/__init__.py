@@ -14,19 +14,31 @@ Start reading at run.py. Importing the package does not start TensorFlow. The mo
 - The result: results, models, finishing and usage. Using the model afterwards: predictions.
 - Data: arrays, frames, rows, stored, mixing, masks, splits and batches.
 - Training on the job's devices: loop, devices, precision, determinism, workers and traps.
+- Many runs: sweep/, listing, overview and histories.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import sources
 from .folders import claim
 from .messages import Refused
-from .predictions import Predictions
 from .run import Run
+
+if TYPE_CHECKING:
+    from .predictions import Predictions
 
 __all__ = ["Predictions", "Refused", "Run", "claim", "split", "take"]
 
 sources.running()  # Read the program now, since it may be edited while it loads its data.
+
+
+def __getattr__(name: str) -> Any:
+    """Import Predictions when it is used. It needs NumPy, which a sweep must be able to lack."""
+    if name != "Predictions":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .predictions import Predictions
+
+    return Predictions
 
 
 def split(

@@ -22,6 +22,10 @@ SILENCE_SECONDS = 60.0  # A holder on another node that is silent for this long 
 LONG_AGO_SECONDS = 600.0  # This is more than the clocks of two nodes can differ by.
 
 
+class InUse(Refused):
+    """Another job holds the folder."""
+
+
 @dataclass(frozen=True)
 class Holder:
     """The process that made a lock."""
@@ -88,7 +92,7 @@ def hold(folder: Path) -> Lock:
         folder.mkdir(parents=True, exist_ok=True)
         previous = _newest(folder)
         if previous and _is_alive(previous):
-            raise Refused(in_use)
+            raise InUse(in_use)
         last_seen = _touched(previous) if previous else 0
         number = _number(previous) + 1 if previous else 1
         path = folder / f".lock-{number}"
@@ -96,16 +100,25 @@ def hold(folder: Path) -> Lock:
             json.dump(asdict(_this_process()), file)
     except (FileExistsError, FileNotFoundError) as error:
         if folder.is_dir():  # Another job was quicker.
-            raise Refused(in_use) from None
+            raise InUse(in_use) from None
         raise Refused(f"Cannot use {folder}: it is not a folder. Choose another --out.") from error
     except OSError as error:
         raise Refused(f"Cannot use {folder}: {error.strerror}. Choose another --out.") from error
     if _newest(folder) != path:
-        raise Refused(in_use)
+        raise InUse(in_use)
     if previous:
         previous.unlink(missing_ok=True)
     files.remove_partial_files(folder)
     return Lock(path, Killed(previous.name, last_seen) if previous and last_seen else None)
+
+
+def is_held(folder: Path) -> bool:
+    """Whether a job seems to hold the folder now. Unlike `hold`, this never waits to be sure."""
+    path = _newest(folder)
+    try:
+        return path is not None and time.time() - _touched(path) < SILENCE_SECONDS
+    except FileNotFoundError:  # Another job has just taken it.
+        return True
 
 
 def last_holder(folder: Path) -> Holder | None:

@@ -5,6 +5,7 @@ in the data, which is an epoch and a step. A checkpoint holds all three. The nex
 same model, puts the three back, and skips the batches that are done.
 """
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from .batches import Batches
 from .callbacks import Memory, may_act_as_epoch_begins
 from .checkpoints import Checkpoint, Record
 from .determinism import Fallback
+from .histories import EVERY_EPOCH
 from .locks import Lock
 from .messages import Refused, note
 from .pauses import Pauses
@@ -115,6 +117,8 @@ class Fit:
         progress.history.append(row)
         progress.epoch += 1
         progress.step = 0
+        if os.getenv(EVERY_EPOCH) and self.saving.lock and self.sound:  # A search is watching.
+            results.write_history(self.saving.folder, progress.history)
 
         if progress.has_work_left(self.record.epochs):
             self._pause()

@@ -50,4 +50,5 @@ def test_imports_only_what_a_cluster_s_module_has():
     names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
     names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
     others = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
-    assert others == {"tensorflow", "keras", "numpy"}
+    for_one_command = {"optuna", "matplotlib"}  # test_many_runs.py runs the others without them
+    assert others == {"tensorflow", "keras", "numpy"} | for_one_command

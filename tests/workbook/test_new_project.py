@@ -53,7 +53,7 @@ def test_every_sites_scripts_are_clean(tmp_path, name):
     new(tmp_path, "--site", name, "--account", "lab")
     scripts = sorted(tmp_path.glob("*.sbatch"))
     names = [path.stem for path in scripts]
-    assert names == ["multi_gpu", "multi_node", "predict", "sweep", "train"]
+    assert names == ["multi_gpu", "multi_node", "predict", "search", "sweep", "train"]
     for script in scripts:
         assert "--account=lab" in script.read_text()
         faults = lint.lint(script.read_text(), sites.load(name), tmp_path)
@@ -227,7 +227,7 @@ def write_large_file(path, megabytes):
 
 
 @pytest.mark.full
-def test_five_folds_and_predictions_on_a_file_that_is_larger_than_the_job(top, cluster):
+def test_five_folds_a_search_and_predictions_on_a_file_that_is_larger_than_the_job(top, cluster):
     without_tfhpc(top / ".venv")
     levels = write_large_file(top / "large.h5", 1600)
     options = ["--data", "large.h5", "--epochs", "1", "--width", "8", "--learning-rate", "0.0003"]
@@ -244,10 +244,23 @@ def test_five_folds_and_predictions_on_a_file_that_is_larger_than_the_job(top, c
     for entry, start, next_start in zip(entries, starts, starts[1:], strict=False):
         assert start + entry["seconds"] <= next_start + 0.1
 
-    predict = ["predict.sbatch", "runs/folds/fold-0", "--data", "large.h5"]
+    collect = "python -m slurmfit.sweep collect --table folds.csv --out runs/folds --lowest val_mae"
+    done = in_project(top, f"{collect} --over fold")
+    assert done.returncode == 0 and f"{np.mean(list(errors)):#.4g}" in done.stdout, done.stderr
+
+    (top / "search.csv").write_text("name,kind,low,high\nlearning_rate,log-float,0.0001,0.0005\n")
+    search = ["search.sbatch", "--trials", "2", *options]
+    job = finish(cluster, top, submit(cluster, top, "--mem=1400M", *search), 1200)
+    assert job.returncode == 0 and job.log.count("Run trial-") == 2, job.log
+    trials = {path.name: result(path)["val_mae"] for path in top.glob("runs/search/trial-*")}
+    best = min(trials, key=trials.get)
+    done = in_project(top, "python -m slurmfit runs runs/search --lowest val_mae")
+    assert len(set(trials.values())) == 2 and f"--- |\n| {best} | finished" in done.stdout
+
+    predict = ["predict.sbatch", f"runs/search/{best}", "--data", "large.h5"]
     job = finish(cluster, top, submit(cluster, top, "--mem=1400M", *predict))
     assert job.returncode == 0, job.log
-    predicted = np.load(top / "runs/folds/fold-0/predictions-large/predictions.npy")
+    predicted = np.load(top / f"runs/search/{best}/predictions-large/predictions.npy")
     assert np.abs(predicted[:, 0] - levels).mean() < 0.3
     (top / "large.h5").unlink()
 

@@ -1,8 +1,8 @@
-"""Usage: python -m slurmfit.sweep run --help, or python -m slurmfit.sweep collect --help"""
+"""Usage: python -m slurmfit.sweep COMMAND --help, where COMMAND is run, collect or search."""
 
 import sys
 
-from . import ranking, runs
+from . import ranking, runs, search
 
 
 def main(words: list[str]) -> int | str:
@@ -12,6 +12,9 @@ def main(words: list[str]) -> int | str:
         return runs.main(args, shared_words)
     if words[:1] == ["collect"]:
         return ranking.main(ranking.parser().parse_args(words[1:]))
+    if words[:1] == ["search"]:
+        args, shared_words = search.parser().parse_known_args(words[1:])
+        return search.main(args, shared_words)
     return __doc__
 
 

@@ -4,6 +4,8 @@ import re
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from textwrap import shorten
 
@@ -11,6 +13,12 @@ from .. import files, folders, jobs, sources
 from ..messages import Refused
 from .records import Record
 from .table import Settings
+
+WATCH_SECONDS = 1.0
+
+
+class Pruned(Exception):
+    """The program was stopped on purpose, because its scores were poor."""
 
 
 class Program:
@@ -49,18 +57,32 @@ class Program:
         copy = str(self._copy.relative_to(self._out)) if self._copy else None
         return Record(row, shared, self.version, checksums, copy)
 
-    def train(self, words: list[str], folder: Path) -> bool:
-        """Run one row. Return False if it stopped unfinished, and raise Refused if it failed."""
+    def train(
+        self, words: list[str], folder: Path, should_prune: Callable[[], bool] = lambda: False
+    ) -> bool:
+        """Run one row. Return False if it stopped unfinished, and raise Refused if it failed.
+
+        `should_prune` is asked every second. If it says so, the program is stopped.
+        """
         if self._is_warned:
             return False
         command = [*self.command, *words, f"--out={folder}"]
-        with subprocess.Popen(
-            command, stderr=subprocess.PIPE, text=True, errors="replace"
-        ) as child:
+        is_pruned = False
+        with (
+            subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as child,
+            ThreadPoolExecutor(1) as background,
+        ):
             self._pass_signals_to(child)
-            exception, last_line = _show_errors(child)
+            errors = background.submit(_show_errors, child)
+            while not wait([errors], WATCH_SECONDS).done:
+                if not is_pruned and should_prune():
+                    is_pruned = True
+                    child.terminate()
+        exception, last_line = errors.result()
 
         status = child.returncode
+        if is_pruned and (status != 0 or not folders.is_finished(folder)):
+            raise Pruned
         if status == jobs.STOPPED or (self._is_warned and status < 0):
             return False
         if folders.is_finished(folder):

@@ -2,15 +2,15 @@
 
 import argparse
 import csv
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..messages import Refused
-from . import records, table
+from ..messages import Refused, note
+from ..spreadsheet import as_text
+from . import means, records, table
 from .records import Record
 from .scores import is_number, scores
 from .table import Settings
@@ -38,6 +38,14 @@ def parser(rows: str = "sweep.csv") -> argparse.ArgumentParser:
     order = options.add_mutually_exclusive_group()
     order.add_argument("--lowest", metavar="METRIC", help="rank by an error or loss in result.json")
     order.add_argument("--highest", metavar="METRIC", help="rank by a score in result.json")
+    options.add_argument(
+        "--over",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help="rank settings by their mean over this column, such as fold or seed",
+    )
     return options
 
 
@@ -47,6 +55,8 @@ def main(args: argparse.Namespace, plot: Plot | None = None) -> int:
     if not metric:
         raise Refused("Say which run is best, as in --lowest val_loss or --highest val_accuracy.")
     rows = table.read(args.table).runs
+    over = means.columns_to_average(rows, args.over)
+    repeats = means.Repeats(rows, over) if over else None
     finished = _read_finished(args.out, rows)
     _require_metric(finished, metric)
     missing = _why_missing(args.out, rows, finished, metric)
@@ -54,24 +64,38 @@ def main(args: argparse.Namespace, plot: Plot | None = None) -> int:
     ranked = [run for run in finished if run.name not in missing]
     ranked.sort(key=lambda run: run.scores[metric], reverse=not args.lowest)
     groups = _comparable_groups(ranked, rows)
+    ranked_settings = []
     for number, group in enumerate(groups, start=1):
         if len(groups) > 1:
             print(f"Ranking {number}, {_describe(group, groups[0])}:")
-        _print_ranking(group, metric, "lowest" if args.lowest else "highest")
+        if repeats:
+            by_name = {run.name: run.scores for run in group}
+            ranked_settings.append(repeats.rank(by_name, metric, bool(args.lowest)))
+            repeats.show(ranked_settings[-1], metric, bool(args.lowest))
+        else:
+            _print_ranking(group, metric, "lowest" if args.lowest else "highest")
     if groups:
         _write_summary(args.out / "summary.csv", rows, groups, missing, metric)
-        if plot:
+        written = "summary.csv"
+        if repeats:
+            means.write(args.out / means.FILE, ranked_settings, metric)
+            written += f" and {means.FILE}"
+        elif plot:
             newest = {run.name: run.scores for run in groups[0]}
             plot(args.out / "summary.png", newest, metric, len(newest) + len(missing))
-        written = "summary.csv and summary.png" if plot else "summary.csv"
+            written += " and summary.png"
         print(f"Wrote {written} in {args.out}.")
 
+    if "seed" not in over and means.has_repeats(rows, "seed"):
+        note("some rows differ only in their seed. To rank them by their mean, add --over seed.")
     _print_missing(missing, len(rows))
     if len(groups) > 1:
         print(
             f"These are {len(groups)} different experiments, so they are ranked apart. For one"
             " ranking, submit the sweep with --retrain-outdated, or with another --out."
         )
+    if repeats and sum(map(len, ranked_settings)) < len(repeats.names):
+        return 1
     return 1 if missing or len(groups) > 1 else 0
 
 
@@ -189,16 +213,9 @@ def _write_summary(
     headings = [f"{name}_setting" if name in taken else name for name in setting_names]
     with files.replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         summary = csv.writer(file, lineterminator="\n")
-        summary.writerow(_as_text(cell) for cell in ["name", *headings, *outcome_names])
+        summary.writerow(as_text(cell) for cell in ["name", *headings, *outcome_names])
         for name, outcome in outcomes.items():
             cells: list[Any] = [name]
             cells += [settings[name].get(setting) for setting in setting_names]
             cells += [outcome.get(measured) for measured in outcome_names]
-            summary.writerow(_as_text(cell) for cell in cells)
-
-
-def _as_text(cell: Any) -> Any:
-    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
-    if not isinstance(cell, str) or re.fullmatch(r"-[\d.]+([eE][-+]?\d+)?", cell):
-        return cell
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+            summary.writerow(as_text(cell) for cell in cells)

@@ -1,7 +1,7 @@
 """What the folder of each row says: what was run there, and how it ended.
 
 sweep.json is written before the row starts. The program writes result.json last, and the sweep
-writes failed.txt if the program ends without one.
+writes failed.txt if the program ends without one. A search writes pruned.txt if it stops a trial.
 """
 
 import json
@@ -66,6 +66,10 @@ def record_failure(folder: Path, reason: str) -> None:
     files.write_text(folder / "failed.txt", f"{reason}\n")
 
 
+def record_pruning(folder: Path, when: str) -> None:
+    files.write_text(folder / "pruned.txt", f"{when}\n")
+
+
 def why_missing(folder: Path) -> str:
     if has_failed(folder):
         return "failed with " + (folder / "failed.txt").read_text(encoding="utf-8").strip()
@@ -102,6 +106,7 @@ def begin(folder: Path, wanted: Record) -> None:
     if not (folder / "sweep.json").exists():
         files.write_text(folder / "sweep.json", json.dumps(asdict(wanted), indent=2) + "\n")
     (folder / "failed.txt").unlink(missing_ok=True)
+    (folder / "pruned.txt").unlink(missing_ok=True)
 
 
 def _reason_to_start_afresh(folder: Path, wanted: Record) -> str | None:

@@ -32,6 +32,7 @@ class Template:
 
     packages: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()
+    best: str = "--lowest val_mae"  # how its runs are ranked
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ TEMPLATES = {
             "pictures/images.py",
             "pictures/tiffs.py",
         ),
+        best="--highest val_accuracy",
     ),
 }
 _JOBS = {
@@ -60,10 +62,19 @@ _JOBS = {
     "multi_gpu": _Job("Train on several GPUs of one node. One task drives them all.", 1, 2),
     "multi_node": _Job("Train on several nodes. One task on each drives that node's GPUs.", 2, 2),
     "sweep": _Job("Train once for each unfinished row of sweep.csv, sharing out the rows.", 1, 1),
+    "search": _Job("Search for the best settings within search.csv. The tasks share it.", 1, 1),
     "predict": _Job("Predict with the model of a finished run, on one GPU.", 1, 1),
 }
 _SWEEP = """-m slurmfit.sweep run --program train.py \\
     --task "${SLURM_ARRAY_TASK_ID:-1}" --of "${SLURM_ARRAY_TASK_MAX:-1}\""""
+_SEARCH = """-m slurmfit.sweep search --program train.py BEST \\
+    --task "${SLURM_ARRAY_TASK_ID:-1}\""""
+_SPACE = """\
+name,kind,low,high,choices
+learning_rate,log-float,0.0001,0.1,
+width,log-int,8,128,
+batch_size,choice,,,32 64 128
+"""
 _TABLE = """\
 name,learning_rate,width
 slow,0.0001,16
@@ -81,11 +92,12 @@ def material(title: str, site: sites.Site, template: str) -> copies.Files:
         "README.md": _readme(title, site, template),
         "environment.sh": _environment(site.job(gpus=1)),
         "sweep.csv": _TABLE,
-        "requirements.txt": _pins("tensorflow", *needs.packages),
+        "search.csv": _SPACE,
+        "requirements.txt": _pins("tensorflow", "optuna", *needs.packages),
         ".gitignore": ".venv\n__pycache__/\nruns/\n*.out\n.slurmfit-*\n",
     }
     for name in _JOBS:
-        texts[f"{name}.sbatch"] = _job_script(name, site)
+        texts[f"{name}.sbatch"] = _job_script(name, site, needs)
 
     files = {name: text.encode() for name, text in texts.items()}
     files["train.py"] = (_SOURCES / f"{template}.py").read_bytes()
@@ -133,7 +145,7 @@ def _readme(title: str, site: sites.Site, template: str) -> str:
     )
 
 
-def _job_script(name: str, site: sites.Site) -> str:
+def _job_script(name: str, site: sites.Site, needs: Template) -> str:
     kind = _JOBS[name]
     choice = job_script.Choice(
         gpus=kind.gpus,
@@ -148,6 +160,9 @@ def _job_script(name: str, site: sites.Site) -> str:
     job = job_script.Job(name=name, heading=(kind.purpose, usage), in_project=True)
     if name == "sweep":
         return job_script.script(site, choice, _SWEEP, replace(job, array="1-4%2"))
+    if name == "search":
+        command = _SEARCH.replace("BEST", needs.best)
+        return job_script.script(site, choice, command, replace(job, array="1-2"))
     program = "predict.py" if name == "predict" else "train.py"
     return job_script.script(site, choice, [program], job)
 
