@@ -50,7 +50,7 @@ def read(path: Path, options: Options) -> Space:
     """Return the space, or refuse it whole if a row is wrong or the program rejects a value."""
     sheet = spreadsheet.read(path, ["name", "kind"], table.MAX_BYTES)
     space: Space = {}
-    lines = {}
+    lines: dict[str, int] = {}
     problems = []
     for row in sheet.rows:
         if row.cells[0].startswith("#"):
