@@ -81,8 +81,8 @@ class Blocks:
             slots = self._slot_of_block[needed]
             self._last_used[slots[slots >= 0]] = now
             for block in needed[slots < 0]:
-                slot = self._last_used.argmin()
-                self._load(block, slot)
+                slot = int(self._last_used.argmin())
+                self._load(int(block), slot)
                 self._last_used[slot] = now
 
             slots = self._slot_of_block[blocks]
@@ -91,7 +91,7 @@ class Blocks:
             return self._values[slots, places]
 
     def _load(self, block: int, slot: int) -> None:
-        start = int(block) * self.block_rows
+        start = block * self.block_rows
         values = stored.read(self.array, start, start + self.block_rows)
         count = len(values)
         self._values[slot, :count] = np.ma.getdata(values)
