@@ -26,6 +26,8 @@ def build(model: keras.Model, batches: Batches) -> None:
     if not has_own_train_step(model):
         model._symbolic_build(data_batch=batches.spec)
         return
+    if isinstance(model.distribute_strategy, workers.Mirrored):
+        model.distribute_strategy.allow_variables_in_steps()
     # Keras builds by calling the model on a batch. A GAN has no `call`, or one that takes
     # something else. Then its own train_step creates the variables.
     with suppress(RuntimeError, ValueError), warnings.catch_warnings():

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import json
 import os
 import shutil
@@ -21,6 +22,7 @@ from .messages import Refused
 from .tasks import require_trusted_network
 
 PATIENCE = 600  # seconds for the slowest node to get through its imports
+ALL_REDUCE_VARIABLE = "SLURMFIT_ALL_REDUCE"  # "ring" avoids NCCL, where that hangs between nodes
 CHANNEL = 1_000_000  # a key for collective operations that is far above TensorFlow's own
 
 
@@ -48,6 +50,21 @@ class KerasReduce(tf.distribute.Strategy):
 class Mirrored(KerasReduce, tf.distribute.MirroredStrategy):
     """The strategy for several devices in one process."""
 
+    _key_bases = itertools.count(1000, 10)
+
+    def __init__(self, devices: list[str]) -> None:
+        # Every MirroredStrategy numbers its all-reduces from the same start, and TensorFlow can tie
+        # a number to one shape. So a second run in a process gets numbers of its own.
+        self._collective_key_base = next(self._key_bases)
+        super().__init__(devices)
+
+    def allow_variables_in_steps(self) -> None:
+        """Add gradients up on one device, which is slower than the default all-reduce.
+
+        The default fails in a step that creates variables, as a GAN's optimizers do in their first.
+        """
+        self.extended._cross_device_ops = tf.distribute.ReductionToOneDevice()
+
 
 class MultiWorker(KerasReduce, tf.distribute.MultiWorkerMirroredStrategy):
     """The strategy for several processes. Creating it opens a port."""
@@ -57,10 +74,8 @@ def on_one_node(devices: list[str]) -> tf.distribute.Strategy:
     """Return the strategy for the devices of this process. It opens no port."""
     if len(devices) == 1:
         return tf.distribute.get_strategy()  # the default, under which one GPU can use XLA
-    if "GPU" in devices[0]:
-        return Mirrored(devices)
-    # The default all-reduce is NVIDIA's NCCL, which works between GPUs only.
-    return Mirrored(devices, tf.distribute.ReductionToOneDevice())
+    # The all-reduce is TensorFlow's collective operation. Between GPUs, NVIDIA's NCCL carries it.
+    return Mirrored(devices)
 
 
 def on_several_nodes(out: Path, rank: int, tasks: int) -> tf.distribute.Strategy:
@@ -181,9 +196,20 @@ def _swap_addresses(folder: Path, rank: int, tasks: int) -> list[str]:
     return [(folder / str(task)).read_text() for task in range(tasks)]
 
 
+def communication(has_gpus: bool) -> Any:
+    """Return how gradients travel between workers. Unless it is asked for NCCL, they go by gRPC."""
+    kinds = tf.distribute.experimental.CommunicationImplementation
+    wanted = os.getenv(ALL_REDUCE_VARIABLE) or "nccl"
+    if wanted not in ("nccl", "ring"):
+        raise Refused(f"{ALL_REDUCE_VARIABLE} must be nccl or ring, not {wanted!r}.")
+    kind = kinds.NCCL if has_gpus and wanted == "nccl" else kinds.RING
+    return tf.distribute.experimental.CommunicationOptions(implementation=kind)
+
+
 @functools.cache  # a process can connect only once, however many runs it makes
 def _connect() -> tf.distribute.Strategy:
+    options = communication(has_gpus=bool(tf.config.get_visible_devices("GPU")))
     try:
-        return MultiWorker()  # this waits for the other workers
+        return MultiWorker(communication_options=options)  # this waits for the other workers
     except RuntimeError as error:
         raise Refused(f"The workers cannot connect: {error}. {TOO_EARLY}") from error
