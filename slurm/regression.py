@@ -1,9 +1,10 @@
-"""Run the solved notebooks and the project's steps, and write a report that names the hardware."""
+"""Run the solved notebooks, the project's steps and the GPU tests, and write one report."""
 
 import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,18 @@ from tfhpc import hardware
 from tfhpc.errors import UserError
 from tfhpc.lesson import project_steps
 from tfhpc.paths import ROOT
+from tfhpc.record import node_report
 from training import job
+
+# What these print on a real GPU goes into the report, under these names.
+COMMANDS = {
+    "doctor": "tfhpc doctor",
+    "train": "tfhpc measure -- python slurm/train.py --epochs 2",
+}
+COMMANDS_FOR_SEVERAL_GPUS = {
+    "multi-gpu": "python slurm/multi_gpu.py --epochs 2",
+    "scaling": "python slurm/scaling.py",
+}
 
 
 def choose(folder: Path, episodes: list[str]) -> list[Path]:
@@ -33,6 +45,8 @@ def choose(folder: Path, episodes: list[str]) -> list[Path]:
 
 def step_tests(notebooks: list[Path]) -> list[str]:
     """Return the tests of the project's steps that these notebooks' episodes add."""
+    if not notebooks:
+        return []
     tests = notebooks[0].with_name("test_project_steps.py")
     if not tests.is_file():
         return []
@@ -41,14 +55,16 @@ def step_tests(notebooks: list[Path]) -> list[str]:
     return [f"{tests.name}::test_the_step_trains[step{step}]" for step in steps]
 
 
-def run_nbval(notebooks: list[Path], report: Path) -> int:
-    """Run the notebooks, compare their outputs, and return pytest's exit status."""
+def run_nbval(
+    notebooks: list[Path], report: Path, gpu_tests: Path | None = None, has_gpu: bool = False
+) -> int:
+    """Run the notebooks and any tests, compare the outputs, and return pytest's exit status."""
     # The stored outputs were made outside any job, so the notebooks are not told of this one.
     env = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
     if hardware.pretend_gpus():
         env["CUDA_VISIBLE_DEVICES"] = ""
     env["PYTHONDONTWRITEBYTECODE"] = "1"
-    folder = notebooks[0].parent
+    folder = (gpu_tests or notebooks[0]).parent
     pytest = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env"]
     pytest += ["--nbval-cell-timeout=600", f"--junitxml={report}", "--color=no"]
     # Jupyter's usual ports are open to the other users of this node.
@@ -57,6 +73,10 @@ def run_nbval(notebooks: list[Path], report: Path) -> int:
     pytest += ["-p", "no:cacheprovider", "-c", os.devnull]
     pytest += [f"--rootdir={folder}", f"--confcutdir={folder}"]
     names = [path.name for path in notebooks] + step_tests(notebooks)
+    if gpu_tests:
+        names.insert(0, gpu_tests.name)
+        # Each of these tests has one form for GPUs, and one for logical CPU devices.
+        pytest += ["-k", "not logical"] if has_gpu else ["-m", "not gpu"]
     return subprocess.run([*pytest, *names], cwd=folder, env=env).returncode
 
 
@@ -76,32 +96,71 @@ def label(report: Path, machine: dict[str, Any]) -> dict[str, int]:
     return {"cells": counts["tests"], "failed": counts["failures"] + counts["errors"]}
 
 
+def transcripts(
+    devices: int, has_gpu: bool, folder: Path
+) -> tuple[dict[str, str], dict[str, bool]]:
+    """Return each command's transcript by its file's name, and whether each command succeeded."""
+    (folder / "slurm").symlink_to(Path(__file__).resolve().parent)
+    commands = COMMANDS | (COMMANDS_FOR_SEVERAL_GPUS if devices > 1 else {})
+    texts, outcomes = {}, {}
+    for name, command in commands.items():
+        print(f"Recording: {command}")
+        text, outcomes[command] = node_report.transcribe(command, folder)
+        texts[f"transcripts/{name}.txt"] = f"{node_report.heading(has_gpu)}\n{text}"
+    return texts, outcomes
+
+
+def count_cases(report: Path, prefix: str) -> int:
+    cases = ElementTree.parse(report).iter("testcase")
+    return sum(case.get("classname", "").startswith(prefix) for case in cases)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("episodes", nargs="*", help="such as 02 or 02-keras (default: all)")
+    parser.add_argument("episodes", nargs="*", help="such as 02, 02-keras or gpu (default: all)")
     parser.add_argument("--out", type=Path, help="folder for the report (default: a new one)")
     parser.add_argument("--allow-cpu", action="store_true", help="run even without a GPU")
     parser.add_argument("--solutions", type=Path, help="folder of notebooks (default: the book's)")
     args = parser.parse_args()
     started = time.time()
-    notebooks = choose((args.solutions or ROOT / "solutions").resolve(), args.episodes)
+    solutions = (args.solutions or ROOT / "solutions").resolve()
+    episodes = [name for name in args.episodes if name != "gpu"]
+    notebooks = choose(solutions, episodes) if episodes or not args.episodes else []
+    gpu_tests = None
+    if "gpu" in args.episodes or not (episodes or args.solutions):
+        gpu_tests = solutions / "test_gpu.py"
     devices = job.devices()  # this lists the GPU without opening it, so the kernels still can
-    if not ("GPU" in devices[0] or hardware.pretend_gpus() or args.allow_cpu):
+    has_gpu = "GPU" in devices[0]
+    if not (has_gpu or hardware.pretend_gpus() or args.allow_cpu):
         raise UserError(
             "TensorFlow has no GPU here, so a pass would say nothing about GPUs. Submit this with"
             " sbatch and a GPU request, or add --allow-cpu."
         )
     out = slurmfit.claim(args.out, "regression")
     report = out.resolve() / "junit.xml"
-    status = run_nbval(notebooks, report)
+    status = run_nbval(notebooks, report, gpu_tests, has_gpu)
     if not report.exists():
         raise UserError("pytest stopped before it wrote a report. Its message is above.")
     counts = label(report, job.describe(devices))
-    steps = len(step_tests(notebooks))
-    counts = {**counts, "cells": counts["cells"] - steps, "project_steps": steps}
-    verdict = "failed" if status else "passed"
+    counts["project_steps"] = len(step_tests(notebooks))
+    counts["gpu_tests"] = count_cases(report, "test_gpu")
+    counts["cells"] -= counts["project_steps"] + counts["gpu_tests"]
+
+    with tempfile.TemporaryDirectory(dir=out) as name:
+        scratch = Path(name).resolve()
+        texts, outcomes = transcripts(len(devices), has_gpu, scratch) if gpu_tests else ({}, {})
+    counts["failed"] += list(outcomes.values()).count(False)
+    verdict = "failed" if status or counts["failed"] else "passed"
+    summary = node_report.summary(report, outcomes, has_gpu)
+    texts["summary.txt"] = f"{summary}verdict: {verdict}\n"
+    texts["junit.xml"] = report.read_text(encoding="utf-8")
+    with files.replacing(out / "report.zip") as partial:
+        node_report.pack(partial, texts, [scratch, Path.cwd()])
+
+    print(summary)
     job.finish(out, args, started, devices, verdict=verdict, notebooks=len(notebooks), **counts)
-    return 1 if status else 0
+    print(f"The report to send back is {out / 'report.zip'}. Read it before you send it.")
+    return 0 if verdict == "passed" else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 #!/bin/bash -l
 # Run the solved notebooks on a GPU node, and compare their outputs with the stored ones.
+# Then run the GPU tests, and write runs/regression-JOBID/report.zip. Two GPUs test more than one.
 # Stage the data and weights first, on the login node:  tfhpc fetch
-# Submit from the top folder:  sbatch slurm/regression.sbatch [EPISODE...] [--allow-cpu]
+# Submit from the top folder:  sbatch slurm/regression.sbatch [EPISODE...] [gpu] [--allow-cpu]
 #SBATCH --job-name=regression
 #SBATCH --output=%x-%j.out
 # --- resources ---
@@ -10,7 +11,7 @@
 #SBATCH --cpus-per-task=4
 #SBATCH --mem=16G
 #SBATCH --gres=gpu:1
-#SBATCH --time=00:30:00
+#SBATCH --time=01:00:00
 # --- end of resources ---
 
 set -euo pipefail

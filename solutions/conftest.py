@@ -11,6 +11,7 @@ NUMBERS = {r" *[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?\.? *": "#", r"#(?:s|ms|us)/": 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: slow, so left out of `make test`")
+    config.addinivalue_line("markers", "gpu: needs a real GPU")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -147,6 +147,41 @@ def test_a_listed_gpu_must_also_train(xla_on_gpu, status, words):
     assert on_gpu.status == status and words in on_gpu.detail + on_gpu.fix
 
 
+def product(dtype, **outcome):
+    return {"check": "16 bits", "on": ["GPU:0"], "dtype": dtype, **outcome}
+
+
+def all_reduce(**outcome):
+    return {"check": "all-reduce", "on": ["GPU:0", "GPU:1"], **outcome}
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "words"),
+    [
+        (product("bfloat16", relative_error=0.01), "ok", "bfloat16 on GPU:0"),
+        (product("float16", relative_error=0.01), "FAILED", "wrong by 1.0%"),
+        (product("float16", relative_error=float("nan")), "FAILED", "wrong by nan"),
+        (product("float16", error="no kernel image"), "FAILED", "no kernel image"),
+        (product("float16"), "FAILED", "it hung"),
+        (all_reduce(sums=[[3, 3], [3, 3]]), "ok", "over 2 GPUs"),
+        (all_reduce(sums=[[3, 3], [2, 3]]), "FAILED", "should be 3"),
+        (all_reduce(), "FAILED", "NCCL_P2P_DISABLE=1"),
+    ],
+)
+def test_16_bits_and_the_all_reduce_must_give_the_right_numbers(message, status, words):
+    step = {"device": "CPU:0", "xla": False, "losses": [1.0, 0.8]}
+    _, (_, found) = training.judge([{"gpus": ["A100", "A100"]}, step, message], "it hung")
+    assert (found.check, found.status) == (message["check"], status)
+    assert words in found.detail + found.fix
+
+
+def test_one_gpu_is_told_that_no_all_reduce_was_tried():
+    step = {"device": "CPU:0", "xla": False, "losses": [1.0, 0.8]}
+    messages = [{"gpus": ["A100"]}, step, product("float16", relative_error=0.0004)]
+    last = training.judge(messages, "")[1][-1]
+    assert (last.check, last.status) == ("all-reduce", "note")
+
+
 def test_a_package_in_dot_local_is_found(monkeypatch, tmp_path):
     (tmp_path / "local" / "keras").mkdir(parents=True)
     (tmp_path / "local" / "keras" / "__init__.py").touch()
@@ -209,4 +244,4 @@ def test_the_json_report_is_complete_and_holds_no_secrets(monkeypatch, tmp_path,
     assert "open-sesame" not in printed
     status = {finding["check"]: finding["status"] for finding in json.loads(printed)["checks"]}
     assert [check for check in status if status[check] == "FAILED"] == ["gpu"]
-    assert status["kernel"] == status["CPU:0"] == "ok"
+    assert status["kernel"] == status["CPU:0"] == status["16 bits"] == status["all-reduce"] == "ok"

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from xml.etree import ElementTree
 
 import nbformat
@@ -204,6 +205,29 @@ def test_regression_passes_an_episode_and_names_the_hardware(run_job, workdir):
     assert machine["cpu"] and machine["tensorflow"] == result(workdir)["versions"]["tensorflow"]
     assert ("no real GPU was used" in machine["device"]) == bool(job.id)
     assert "verdict: passed" in job.log
+    assert set(packed(workdir)) == {"summary.txt", "junit.xml"}
+
+
+def packed(workdir):
+    (path,) = workdir.glob("runs/*/report.zip")
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+@pytest.mark.full
+def test_regression_runs_the_gpu_tests_and_packs_transcripts_that_name_nobody(run_job, workdir):
+    job = run_job("regression", "gpu", "--allow-cpu")
+    assert job.returncode == 0, job.log
+    counts, _ = report(workdir)
+    assert int(counts["tests"]) == result(workdir)["gpu_tests"] > 5 and counts["skipped"] == "0"
+    texts = packed(workdir)
+    assert texts["summary.txt"].endswith("verdict: passed\n")
+    assert "ok      all-reduce" in texts["transcripts/doctor.txt"]
+    assert "ok      16 bits" in texts["transcripts/doctor.txt"]
+    assert "tfhpc measure: the command ended with status 0" in texts["transcripts/train.txt"]
+    for name, text in texts.items():
+        assert str(workdir) not in text and str(lesson.ROOT) not in text
+        assert name == "junit.xml" or "no real GPU was used" in text.partition("\n")[0]
 
 
 @pytest.mark.full

@@ -9,12 +9,13 @@ import sys
 from typing import Any
 
 from tfhpc import hardware
+from tfhpc.doctor import arithmetic
 from tfhpc.doctor.observation import Observation
 from tfhpc.doctor.probe import PREFIX
 
 PATIENCE_SECONDS = 240  # within gpu_check's time limit, so that a hang still gets a report
 _TELLING = re.compile(
-    r"(?i)libdevice|ptxas|PTX|DNN library|out of memory|DEVICE_UNAVAILABLE|busy or"
+    r"(?i)libdevice|ptxas|PTX|DNN library|out of memory|DEVICE_UNAVAILABLE|busy or|NCCL WARN"
 )
 _FIXES = {
     "libdevice|ptxas": "XLA cannot find CUDA's compiler. At the top of the clone, run:"
@@ -53,7 +54,8 @@ def judge(
     if not messages:
         fix = "put right any failure above; else make the environment again from environment.yml"
         return None, [Observation("tensorflow", "FAILED", ending, fix)]
-    tries = {(message["device"], message["xla"]): message for message in messages[1:]}
+    steps = [message for message in messages if "device" in message]
+    tries = {(message["device"], message["xla"]): message for message in steps}
     reference = tries.get(("CPU:0", False), {}).get("losses")
     observations = {}
     for (device, xla), outcome in reversed(tries.items()):  # a device's first failure wins
@@ -67,7 +69,8 @@ def judge(
             )
     if not tries:
         observations["tensorflow"] = Observation("tensorflow", "FAILED", ending, _OTHERWISE)
-    return messages[0]["gpus"], list(reversed(observations.values()))
+    others = arithmetic.judge(messages, ending)
+    return messages[0]["gpus"], [*reversed(observations.values()), *others]
 
 
 def _problem(outcome: dict[str, Any], reference: list[float] | None, ending: str) -> str | None:
