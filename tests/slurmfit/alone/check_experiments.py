@@ -285,7 +285,10 @@ def test_a_corrected_result_replaces_the_first_which_is_kept(tmp_path, capsys):
     first = result(tmp_path)
     train(tmp_path, finish={"depth": 12})
     assert "depth was 10 and is now 12" in capsys.readouterr().out
-    assert result(tmp_path) == first | {"depth": 12} and result(tmp_path / "earlier-1") == first
+    second = result(tmp_path)
+    changed = {key for key in first | second if first.get(key) != second.get(key)}
+    assert changed == {"depth", "jobs", "job_seconds", "core_hours"}  # The second job costs too.
+    assert second["depth"] == 12 and result(tmp_path / "earlier-1") == first
     assert (tmp_path / "model.keras").exists()
 
 
