@@ -22,6 +22,10 @@ SILENCE_SECONDS = 60.0  # A holder on another node that is silent for this long 
 LONG_AGO_SECONDS = 600.0  # This is more than the clocks of two nodes can differ by.
 
 
+class InUse(Refused):
+    """Another job holds the folder."""
+
+
 @dataclass(frozen=True)
 class Holder:
     """The process that made a lock."""
@@ -38,11 +42,20 @@ class Holder:
         return self.job == jobs.number() and self.restarts < jobs.restarts()
 
 
+@dataclass(frozen=True)
+class Killed:
+    """A lock that its holder never released."""
+
+    name: str
+    last_seen: float  # When the holder last touched it.
+
+
 class Lock:
     """A folder that this process holds, until `release` or the end of a `with` block."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, killed: Killed | None = None) -> None:
         self.path = path.absolute()
+        self.killed = killed  # The lock that this one took the place of.
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
         self._heart.start()
@@ -79,23 +92,33 @@ def hold(folder: Path) -> Lock:
         folder.mkdir(parents=True, exist_ok=True)
         previous = _newest(folder)
         if previous and _is_alive(previous):
-            raise Refused(in_use)
+            raise InUse(in_use)
+        last_seen = _touched(previous) if previous else 0
         number = _number(previous) + 1 if previous else 1
         path = folder / f".lock-{number}"
         with path.open("x") as file:
             json.dump(asdict(_this_process()), file)
     except (FileExistsError, FileNotFoundError) as error:
         if folder.is_dir():  # Another job was quicker.
-            raise Refused(in_use) from None
+            raise InUse(in_use) from None
         raise Refused(f"Cannot use {folder}: it is not a folder. Choose another --out.") from error
     except OSError as error:
         raise Refused(f"Cannot use {folder}: {error.strerror}. Choose another --out.") from error
     if _newest(folder) != path:
-        raise Refused(in_use)
+        raise InUse(in_use)
     if previous:
         previous.unlink(missing_ok=True)
     files.remove_partial_files(folder)
-    return Lock(path)
+    return Lock(path, Killed(previous.name, last_seen) if previous and last_seen else None)
+
+
+def is_held(folder: Path) -> bool:
+    """Whether a job seems to hold the folder now. Unlike `hold`, this never waits to be sure."""
+    path = _newest(folder)
+    try:
+        return path is not None and time.time() - _touched(path) < SILENCE_SECONDS
+    except FileNotFoundError:  # Another job has just taken it.
+        return True
 
 
 def last_holder(folder: Path) -> Holder | None:
@@ -115,7 +138,7 @@ def _is_alive(path: Path) -> bool:
     if touched == 0:
         return False
     if holder and holder.machine and holder.machine == _machine():
-        return _start_time(holder.pid) == holder.started
+        return start_ticks(holder.pid) == holder.started
     if holder and holder.is_earlier_attempt():
         return False
     if time.time() - touched > LONG_AGO_SECONDS:
@@ -154,7 +177,7 @@ def _number(path: Path) -> int:
 
 def _this_process() -> Holder:
     pid = os.getpid()
-    return Holder(_machine(), pid, _start_time(pid), jobs.number(), jobs.restarts(), command())
+    return Holder(_machine(), pid, start_ticks(pid), jobs.number(), jobs.restarts(), command())
 
 
 def _machine() -> str:
@@ -167,7 +190,7 @@ def _machine() -> str:
     return f"{os.uname().nodename} {boot} {container} {os.getuid()}"
 
 
-def _start_time(pid: int) -> str:
+def start_ticks(pid: int) -> str:
     """When a process began, since its number is used again. It is empty if it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

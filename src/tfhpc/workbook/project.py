@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from os.path import lexists
 from pathlib import Path
 
+import h5py
+import numpy as np
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from PIL import Image, ImageDraw
@@ -30,6 +32,7 @@ class Template:
 
     packages: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()
+    best: str = "--lowest val_mae"  # how its runs are ranked
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ TEMPLATES = {
             "pictures/images.py",
             "pictures/tiffs.py",
         ),
+        best="--highest val_accuracy",
     ),
 }
 _JOBS = {
@@ -58,9 +62,19 @@ _JOBS = {
     "multi_gpu": _Job("Train on several GPUs of one node. One task drives them all.", 1, 2),
     "multi_node": _Job("Train on several nodes. One task on each drives that node's GPUs.", 2, 2),
     "sweep": _Job("Train once for each unfinished row of sweep.csv, sharing out the rows.", 1, 1),
+    "search": _Job("Search for the best settings within search.csv. The tasks share it.", 1, 1),
+    "predict": _Job("Predict with the model of a finished run, on one GPU.", 1, 1),
 }
 _SWEEP = """-m slurmfit.sweep run --program train.py \\
     --task "${SLURM_ARRAY_TASK_ID:-1}" --of "${SLURM_ARRAY_TASK_MAX:-1}\""""
+_SEARCH = """-m slurmfit.sweep search --program train.py BEST \\
+    --task "${SLURM_ARRAY_TASK_ID:-1}\""""
+_SPACE = """\
+name,kind,low,high,choices
+learning_rate,log-float,0.0001,0.1,
+width,log-int,8,128,
+batch_size,choice,,,32 64 128
+"""
 _TABLE = """\
 name,learning_rate,width
 slow,0.0001,16
@@ -68,6 +82,7 @@ medium,0.003,16
 wide,0.003,64
 fast,0.1,16
 """
+_FOLDS = "name,fold\n" + "".join(f"fold-{fold},{fold}\n" for fold in range(5))
 
 
 def material(title: str, site: sites.Site, template: str) -> copies.Files:
@@ -77,14 +92,16 @@ def material(title: str, site: sites.Site, template: str) -> copies.Files:
         "README.md": _readme(title, site, template),
         "environment.sh": _environment(site.job(gpus=1)),
         "sweep.csv": _TABLE,
-        "requirements.txt": _pins("tensorflow", *needs.packages),
+        "search.csv": _SPACE,
+        "requirements.txt": _pins("tensorflow", "optuna", *needs.packages),
         ".gitignore": ".venv\n__pycache__/\nruns/\n*.out\n.slurmfit-*\n",
     }
     for name in _JOBS:
-        texts[f"{name}.sbatch"] = _job_script(name, site)
+        texts[f"{name}.sbatch"] = _job_script(name, site, needs)
 
     files = {name: text.encode() for name, text in texts.items()}
     files["train.py"] = (_SOURCES / f"{template}.py").read_bytes()
+    files["predict.py"] = (_SOURCES / f"{template}_predict.py").read_bytes()
     files["requirements-cuda.txt"] = (ROOT / "requirements/cuda.txt").read_bytes()
     for name, content in copies.read("slurmfit", *needs.modules, root=ROOT / "slurm").items():
         if name.endswith((".py", ".sh")):
@@ -93,6 +110,8 @@ def material(title: str, site: sites.Site, template: str) -> copies.Files:
         files |= copies.read("containers/bin/python")
     if template == "images":
         files |= _example_images()
+    else:
+        files |= {"example.h5": _example_table(), "folds.csv": _FOLDS.encode()}
     return files
 
 
@@ -126,7 +145,7 @@ def _readme(title: str, site: sites.Site, template: str) -> str:
     )
 
 
-def _job_script(name: str, site: sites.Site) -> str:
+def _job_script(name: str, site: sites.Site, needs: Template) -> str:
     kind = _JOBS[name]
     choice = job_script.Choice(
         gpus=kind.gpus,
@@ -136,11 +155,16 @@ def _job_script(name: str, site: sites.Site) -> str:
         memory=8 * kind.gpus,
         minutes=15,
     )
-    usage = f"Submit from this folder:  sbatch {name}.sbatch [--epochs N] [--out DIR]"
+    options = "RUN [--data PATH]" if name == "predict" else "[--epochs N]"
+    usage = f"Submit from this folder:  sbatch {name}.sbatch {options} [--out DIR]"
     job = job_script.Job(name=name, heading=(kind.purpose, usage), in_project=True)
     if name == "sweep":
         return job_script.script(site, choice, _SWEEP, replace(job, array="1-4%2"))
-    return job_script.script(site, choice, ["train.py"], job)
+    if name == "search":
+        command = _SEARCH.replace("BEST", needs.best)
+        return job_script.script(site, choice, command, replace(job, array="1-2"))
+    program = "predict.py" if name == "predict" else "train.py"
+    return job_script.script(site, choice, [program], job)
 
 
 def _environment(site: sites.Site) -> str:
@@ -176,6 +200,23 @@ def _needed_by(package: str) -> list[str]:
     except importlib.metadata.PackageNotFoundError:
         return []
     return [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+
+
+def _example_table() -> bytes:
+    """Make up a river's flow, from 14 days of rain and 3 facts about the river."""
+    chance = np.random.default_rng(0)
+    rivers = np.repeat(np.arange(200), 20)
+    facts = chance.uniform(size=(200, 3))[rivers]
+    rain = chance.exponential(size=(len(rivers), 14))
+    fading = 0.7 ** np.arange(14)[::-1]  # Older rain counts for less.
+    flow = (rain * fading).sum(axis=1) * facts[:, 0] + facts[:, 1]
+
+    saved = io.BytesIO()
+    with h5py.File(saved, "w") as file:
+        file["x"] = np.hstack([rain, facts]).astype("float32")
+        file["y"] = chance.normal(flow, 0.1).astype("float32")
+        file["groups"] = rivers
+    return saved.getvalue()
 
 
 def _example_images() -> copies.Files:
