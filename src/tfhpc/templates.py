@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,4 +29,9 @@ def render(template: str | Path, **values: Any) -> str:
     """
     if isinstance(template, Path):
         template = template.read_text(encoding="utf-8")
-    return _JINJA.from_string(template).render(values)
+    return _compiled(template).render(values)
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> jinja2.Template:
+    return _JINJA.from_string(text)
