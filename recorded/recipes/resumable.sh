@@ -2,7 +2,7 @@ sbatch slurm/resumable.sbatch --epochs 6
 wait_for_text "Epoch 2/6" resumable-$JOB.out
 quietly sleep 0.4
 scancel --batch --signal=USR1 $JOB
-wait_for_text "REQUEUE" resumable-$JOB.out
+wait_for_text "Requeueing" resumable-$JOB.out
 quietly sleep 2
 squeue --me
 wait_for_jobs

@@ -34,6 +34,7 @@ srun bash -c 'command -v python; echo "pretend=$TFHPC_PRETEND_GPUS gpus=$CUDA_VI
 """
 # Imports first, since an ordinary user may not be able to read root's Python.
 AS_ORDINARY_USER = """
+import encodings.unicode_escape  # Jinja loads it late, when this user may not read it.
 import encodings.idna, os, pathlib, tempfile
 from tfhpc import sites
 from tfhpc.cluster import Cluster

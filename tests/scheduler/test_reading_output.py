@@ -14,7 +14,7 @@ from tfhpc.cluster import running
 from tfhpc.cluster.host import slurm_version
 from tfhpc.errors import UserError
 from tfhpc.scheduler import constraints
-from tfhpc.workshop import status
+from tfhpc.workshop import causes
 
 MB = 1024**2
 
@@ -58,7 +58,7 @@ def test_an_array_that_a_signal_ended(accounting_cluster, folder):
         assert {(job.exit_code, job.signal, job.script) for job in jobs} == {(0, 9, "")}
         assert {job.log for job in jobs} == set(map(str, folder.glob("*.out")))
     assert {job.error_log for job in new} == set(map(str, folder.glob("*.err")))
-    assert status.why_failed(new[0]).startswith("killed")
+    assert "killed" in causes.from_slurm(new[0]).lower()
     assert scheduler.look_up(new[1].id, accounting_cluster.env) == [new[1]]
 
 
@@ -67,7 +67,7 @@ def test_a_log_that_cannot_be_opened(accounting_cluster, folder):
     (folder / "file").touch()
     (new,), (old,) = both_views(accounting_cluster, folder, "--output=file/log", "--wrap=true")
     assert new.never_began and old.never_began and new.exit_code == 0
-    assert status.why_failed(new).startswith("never began")
+    assert "log" in causes.from_slurm(new)
 
 
 @pytest.mark.full  # Slurm forgets jobs once a minute

@@ -217,7 +217,7 @@ def test_marking_stops_where_every_answer_would_fail(tmp_path, monkeypatch, caps
     assert "--software" in refusal()
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "Ask the administrators for bubblewrap" in refusal()
-    hand_in(tmp_path / "in/bo.ipynb", 'check("missing-values", "a")')
+    hand_in(tmp_path / "in/bo.ipynb", 'check("impute", None)')
     monkeypatch.setenv("TFHPC_DATA", str(tmp_path))
     assert "tfhpc fetch minilm" in refusal()
 

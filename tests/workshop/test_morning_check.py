@@ -136,13 +136,13 @@ def test_a_closed_file_or_parent_is_found():
 def test_missing_and_private_weights_are_no_go(tmp_path, monkeypatch):
     monkeypatch.setenv("TFHPC_DATA", "")  # restores it afterwards
     site = sites.Site("ours", data=str(tmp_path))
-    half_day = workshop_file.load("half-day")
-    assert re.search("FAIL.*tfhpc fetch.* resnet18", str(next(check.files(site, half_day, None))))
+    one_day = workshop_file.load("one-day")
+    assert re.search("FAIL.*tfhpc fetch.* resnet18", str(next(check.files(site, one_day, None))))
     (tmp_path / "resnet18").mkdir(mode=0o700)
-    assert re.search("FAIL.*tfhpc fetch.* climates", str(next(check.files(site, half_day, None))))
+    assert re.search("FAIL.*tfhpc fetch.* climates", str(next(check.files(site, one_day, None))))
     (tmp_path / "climates").mkdir()
     group = grp.getgrgid(os.getgid()).gr_name
-    first, *_, last = check.files(site, half_day, group)
+    first, *_, last = check.files(site, one_day, group)
     assert re.match("note .*cifar10", str(first))
     assert f"FAIL  The group {group} cannot read the data and weights" in str(last)
 
