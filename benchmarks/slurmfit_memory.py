@@ -54,9 +54,10 @@ def from_file(out: str, path: str) -> None:
         x = h5py.File(path)["x"]
         data = (x, np.zeros(len(x), "float32"))
         train_rows, validation_rows = slurmfit.split(len(x), fold=0)
-        train, validation = slurmfit.take(data, train_rows), slurmfit.take(data, validation_rows)
+        x_train, y_train = slurmfit.take(data, train_rows)
+        validation = slurmfit.take(data, validation_rows)
         model = wide_network(0, COLUMNS)
-        run.fit(model, *train, batch_size=256, validation_data=validation, verbose=0)
+        run.fit(model, x_train, y_train, batch_size=256, validation_data=validation, verbose=0)
 
 
 def large_model(out: str, megabytes: str, trainer: str) -> None:

@@ -65,7 +65,7 @@ def main() -> None:
             len(y), groups=groups, fold=args.fold, folds=args.folds
         )
         x_train, y_train = slurmfit.take((x, y), train_rows)
-        validation = slurmfit.take((x, y), validation_rows)
+        x_val, y_val = slurmfit.take((x, y), validation_rows)
 
         model = build_model(x_train, y[0].size, args.width, args.learning_rate)
         keep_best = keras.callbacks.EarlyStopping(patience=args.patience, restore_best_weights=True)
@@ -75,11 +75,11 @@ def main() -> None:
             y_train,
             batch_size=args.batch_size,
             epochs=args.epochs,
-            validation_data=validation,
+            validation_data=(x_val, y_val),
             callbacks=[keep_best],
         )
 
-        scores = run.evaluate(model, *validation, batch_size=args.batch_size)
+        scores = run.evaluate(model, x_val, y_val, batch_size=args.batch_size)
         best_epoch = keep_best.best_epoch + 1
         run.finish(model, val_mae=scores["mae"], best_epoch=best_epoch, history=fitted.history)
 
