@@ -234,7 +234,8 @@ class Listener:
             training=self._training.summary(),
             validation=self._validation.summary(),
             may_stop_early=any(hasattr(one, "stopped_epoch") for one in self._callbacks.callbacks),
-            devices=self._devices,
+            # Tests choose their devices on purpose, so those say nothing about waste.
+            devices=self._devices if self._may_shorten else {},
         )
 
 
