@@ -68,7 +68,7 @@ bench: weights torch  ## name a folder of JPEGs for the transfer comparison with
 	$(BIN)/python -m benchmarks.measure_cost
 
 weights: $(READY)
-	$(BIN)/tfhpc fetch resnet18 resnet50 minilm
+	$(BIN)/tfhpc fetch resnet18 resnet50 minilm climates
 
 torch: $(TORCH)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
-from tfhpc import files, lesson, sites
+from tfhpc import files, installation, lesson, sites
 from tfhpc.book import kernel, outputs
 from tfhpc.errors import UserError
 from tfhpc.lesson import project_steps, source
@@ -113,6 +113,8 @@ def _reuse_outputs(solution: NotebookNode, stored: Path, inputs: dict[str, str])
 
 
 def _execute(solution: NotebookNode, page: Path, root: Path) -> kernel.Cost:
+    if not installation.has_tensorflow():
+        raise UserError(f"Executing {page.name} needs TensorFlow. {installation.how_to_complete()}")
     (root / "solutions").mkdir(exist_ok=True)
     metadata = solution.metadata.copy()
     try:
